@@ -1,5 +1,5 @@
 // Every name that a program may rely on. Add to surface.txt and config.schema.json with `npm run snapshots`.
-// A line that has been released is a promise, and is never taken out.
+// Each release's names are frozen in test/fixtures/surface-VERSION.txt, which that command does not write.
 import { readdirSync, readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { Command } from "commander";
@@ -74,6 +74,12 @@ test("exports, flags, config keys and routes are as released", async () => {
     ...configKeys(),
     ...routes.map(([, method, path]) => `route ${method} ${path}`),
   ];
+  for (const file of readdirSync(packagePath("test/fixtures")).filter((name) =>
+    name.startsWith("surface-"),
+  )) {
+    const released = read(`test/fixtures/${file}`).trimEnd().split("\n");
+    expect(released.filter((line) => !lines.includes(line))).toEqual([]);
+  }
   await expect(`${[...new Set(lines)].sort().join("\n")}\n`).toMatchFileSnapshot("surface.txt");
 });
 
