@@ -7,11 +7,11 @@ import { join } from "node:path";
 import { type LlamaServer, startLlamaServer } from "../peers/llama-cpp.js";
 import { at, mean } from "../src/base/arrays.js";
 import { print, status, table } from "../src/cli/terminal.js";
-import { loadCodec } from "../src/engine/roll-out.js";
-import { type ExportConfig, exportModel } from "../src/export/export.js";
-import { findModel, rememberedPrompt } from "../src/run/model.js";
-import { RunReader } from "../src/run/reader.js";
-import type { EvaluatedRow } from "../src/run/records.js";
+import { type ExportConfig, exportModel } from "../src/index.js";
+import { loadTextFormat } from "../src/rollout/text-format.js";
+import { findModel, rememberedPrompt } from "../src/store/find-model.js";
+import { RunReader } from "../src/store/run-reader.js";
+import type { EvaluatedRow } from "../src/store/run-records.js";
 import { grade } from "../src/verify/grade.js";
 import type { RewardSpec } from "../src/verify/spec.js";
 
@@ -54,7 +54,7 @@ export async function run([folder, ...dtypes]: string[]): Promise<void> {
   if (!summary) throw new Error("Name a finished run, as in: npm run bench -- export runs/first");
   const { rewards, maxTokens } = reader.manifest().config;
   const rows = reader.evaluatedRows(summary.best?.step ?? summary.steps, at(summary.comparisons, 0).set);
-  const codec = loadCodec((await findModel(folder)).folder, rememberedPrompt(folder));
+  const textFormat = loadTextFormat((await findModel(folder)).folder, rememberedPrompt(folder));
   const accuracy = (verdicts: unknown[]): string => `${(100 * mean(verdicts.map(Number))).toFixed(1)}%`;
   const agreeing = (same: boolean[]): string => `${same.filter(Boolean).length} of ${rows.length}`;
   const lines = [["rlvr, fp32", "", accuracy(rows.map(({ correct }) => correct)), "", ""]];
@@ -68,14 +68,15 @@ export async function run([folder, ...dtypes]: string[]): Promise<void> {
       dtype,
       out: join(scratch, `${dtype}.gguf`),
     });
-    const longest = Math.max(...rows.map((row) => codec.prompter.prompt(row).ids.length)) + Number(maxTokens);
+    const longest =
+      Math.max(...rows.map((row) => textFormat.prompter.prompt(row).ids.length)) + Number(maxTokens);
     const flags = ["--jinja", "--parallel", String(slots), "--ctx-size", String((longest + 16) * slots)];
     const server = await startLlamaServer(file.out, [...flags, ...attention]);
     try {
       const samePrompt = [];
       for (const row of rows)
-        samePrompt.push(String(await promptIds(server, row)) === String(codec.prompter.prompt(row).ids));
-      const answers = await answer(server, rows, { max_tokens: maxTokens, stop: codec.stop });
+        samePrompt.push(String(await promptIds(server, row)) === String(textFormat.prompter.prompt(row).ids));
+      const answers = await answer(server, rows, { max_tokens: maxTokens, stop: textFormat.stop });
       const data = rows.map(({ prompt, expected }, index) => ({
         prompt,
         answer: expected,

@@ -3,14 +3,15 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { resolveRecipeModel } from "../dist/api/recipes.js";
 import { mean, range } from "../dist/base/arrays.js";
-import { percent, signed } from "../dist/cli/format.js";
 import { note, print, table } from "../dist/cli/terminal.js";
+import { readConfig } from "../dist/config/read.js";
 import { readProblems } from "../dist/evaluate/report/files.js";
 import { evaluate, type TrainConfig, train } from "../dist/index.js";
 import { onlinePresets } from "../dist/objective/presets.js";
-import { readConfig, resolveRecipeModel } from "../dist/stages/recipes.js";
 import { contrast } from "../dist/stats/contrast.js";
+import { percent, signed } from "../dist/stats/figures.js";
 
 type Preset = keyof typeof onlinePresets;
 

@@ -7,7 +7,7 @@ import { decodeSeconds } from "../peers/node-llama-cpp.js";
 import { range } from "../src/base/arrays.js";
 import { table } from "../src/cli/terminal.js";
 import { Model } from "../src/engine/model.js";
-import { exportModel } from "../src/export/export.js";
+import { exportModel } from "../src/index.js";
 import { fetchModel } from "../src/model/source.js";
 import { benchModel } from "./speed/cases.js";
 

@@ -2,12 +2,12 @@
 // the labels that `sample` makes of its answers to training problems. An interrupted run goes on where it stopped.
 import { join } from "node:path";
 import { describeReport } from "../src/cli/eval-report.js";
-import { percent } from "../src/cli/format.js";
 import { terminalReporter } from "../src/cli/reporter.js";
 import { print, table } from "../src/cli/terminal.js";
+import { readConfig } from "../src/config/read.js";
 import { evaluate, sample, train } from "../src/index.js";
-import { RunReader } from "../src/run/reader.js";
-import { readConfig } from "../src/stages/recipes.js";
+import { percent } from "../src/stats/figures.js";
+import { RunReader } from "../src/store/run-reader.js";
 
 export async function run([folder = "runs/selection"]: string[]): Promise<void> {
   const reporter = terminalReporter();

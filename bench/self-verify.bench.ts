@@ -3,7 +3,7 @@
 import { at, mean, range } from "../src/base/arrays.js";
 import { Random } from "../src/base/random.js";
 import { print, status, table } from "../src/cli/terminal.js";
-import { openPolicy, type Policy } from "../src/run/policy.js";
+import { openPolicy, type Policy } from "../src/rollout/local-model.js";
 import { lint } from "../src/verify/lint.js";
 import { gsm8kTraces, injectors, type Sample, taskTraces } from "../test/support/trace-faults.js";
 
@@ -24,10 +24,13 @@ function drawPairs(count: number): [clean: Sample, faulty: Sample][] {
 }
 
 /** The log-odds of "No" against "Yes". */
-async function doubt({ model, codec }: Policy, { prompt, trace }: Sample): Promise<number> {
+async function doubt({ model, textFormat }: Policy, { prompt, trace }: Sample): Promise<number> {
   const question = `Problem: ${prompt}\n\nSolution:\n${trace}\n\nIs every line of this solution correct? Answer Yes or No.`;
-  const { ids } = codec.prompter.prompt({ prompt: question });
-  const replies = ["No", "Yes"].map((word) => ({ prompt: ids, completion: codec.tokenizer.encode(word) }));
+  const { ids } = textFormat.prompter.prompt({ prompt: question });
+  const replies = ["No", "Yes"].map((word) => ({
+    prompt: ids,
+    completion: textFormat.tokenizer.encode(word),
+  }));
   const [no, yes] = (await model.measure(replies, { read: "tokens" })).map(({ logp }) => logp?.[0]);
   return Number(no) - Number(yes);
 }

@@ -1,7 +1,8 @@
 // How often a study of identical arms claims an effect. The scores are simulated, and the analysis is the real one.
 // The argument is the number of studies of each design.
-import { percent } from "../src/cli/format.js";
+
 import { print, table } from "../src/cli/terminal.js";
+import { percent } from "../src/stats/figures.js";
 import { falseClaims } from "../test/support/simulated-study.js";
 
 const designs = [

@@ -7,9 +7,9 @@ import { readJson, writeJson } from "../../src/base/files.js";
 import { packagePath } from "../../src/base/paths.js";
 import { readRows } from "../../src/data/source.js";
 import type { Message } from "../../src/data/types.js";
-import { messagesOf } from "../../src/model/prompt-settings.js";
 import { fetchModel } from "../../src/model/source.js";
-import { loadTokenizer } from "../../src/model/tokenizer.js";
+import { messagesOf } from "../../src/text/prompt-settings.js";
+import { loadTokenizer } from "../../src/text/tokenizer.js";
 import { publicData } from "../../test/support/public-data.js";
 
 export const benchModel = "HuggingFaceTB/SmolLM2-135M-Instruct";

@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import { uniformAt } from "../../dist/base/random.js";
 import { train } from "../../dist/index.js";
-import { RunReader } from "../../dist/run/reader.js";
+import { RunReader } from "../../dist/store/run-reader.js";
 
 const config = JSON.parse(readFileSync(0, "utf8"));
 const random = ({ tokenIds }) => uniformAt(...tokenIds);

@@ -2,12 +2,12 @@
 import { at, range, sum } from "../../src/base/arrays.js";
 import { linearRoles } from "../../src/model/architecture.js";
 import { readArchitecture } from "../../src/model/families/index.js";
-import { loadTokenizer } from "../../src/model/tokenizer.js";
+import { ensureAddon } from "../../src/setup/index.js";
 import { loadAddon } from "../../src/tensor/addon.js";
 import { openDevice } from "../../src/tensor/device.js";
 import * as ops from "../../src/tensor/ops.js";
-import { ensureAddon } from "../../src/tensor/setup/index.js";
 import { scope } from "../../src/tensor/tensor.js";
+import { loadTokenizer } from "../../src/text/tokenizer.js";
 import type { Job } from "./cases.js";
 
 /** FLOP/s in fp32: the best of many tries, of our kernel and of LibTorch's, on a product that fits the cache. */

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { packagePath } from "../../src/base/paths.js";
-import type { StepMetrics } from "../../src/run/records.js";
+import type { StepMetrics } from "../../src/store/run-records.js";
 import { endlessCopy, type Job } from "./cases.js";
 
 export interface Trained {

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { writeJson } from "../../src/base/files.js";
 import { Random } from "../../src/base/random.js";
 import { weightShapes } from "../../src/model/architecture.js";
-import { writeByteTokenizer } from "../../src/model/byte-tokenizer.js";
 import { readArchitecture } from "../../src/model/families/index.js";
 import { type TensorSource, writeTensors } from "../../src/model/safetensors.js";
+import { writeByteTokenizer } from "../../src/text/byte-tokenizer.js";
 
 const qwen = { vocab_size: 151_936, max_position_embeddings: 32_768, tie_word_embeddings: true };
 

@@ -43,3 +43,15 @@ export function sharedLength<T>(lists: readonly (readonly T[])[], from = 0): num
   while (length < first.length && lists.every((list) => list[length] === first[length])) length++;
   return length;
 }
+
+/** Sorted by the first of each item's merits, highest first, then by the next. Equal items keep their order. */
+export function bestFirst<T>(items: readonly T[], meritsOf: (item: T) => number[]): T[] {
+  return items.toSorted((a, b) => {
+    const first = meritsOf(a);
+    return (
+      meritsOf(b)
+        .map((merit, index) => merit - at(first, index))
+        .find(Boolean) ?? 0
+    );
+  });
+}

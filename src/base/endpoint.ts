@@ -1,7 +1,11 @@
 // Requests to an OpenAI-compatible server, with a time-out, retries and a limit on how many run at once.
-import { setTimeout as sleep } from "node:timers/promises";
+
+import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
-import { codeOf, InputError, messageOf, RunError } from "./errors.js";
+import { InputError } from "./errors.js";
+import type { Send } from "./http.js";
+import { causeOf, HttpError, httpClient, isTransient, readProxies, withRetries } from "./http.js";
+import { isLoopback } from "./loopback.js";
 
 function holdsSecret(address: string): boolean {
   const { username, password, searchParams } = new URL(address);
@@ -30,45 +34,25 @@ export const endpointShape = {
   concurrency: z.int().min(1).max(1024).default(8),
 };
 
-export type EndpointOptions = z.output<z.ZodObject<typeof endpointShape>>;
+/** A server that writes completions. Nine retries come to two minutes, which is time for it to restart. */
+export const samplingServerShape = {
+  ...endpointShape,
+  timeout: endpointShape.timeout.unwrap().default(600),
+  retries: endpointShape.retries.unwrap().default(9),
+};
 
-export class EndpointError extends RunError {
-  constructor(
-    message: string,
-    /** Undefined if no reply came. */
-    readonly status?: number,
-    readonly retryAfterMs?: number,
-  ) {
-    super(message);
-  }
-}
+export type EndpointOptions = z.output<z.ZodObject<typeof endpointShape>>;
 
 interface RequestOptions {
   body?: unknown;
   signal?: AbortSignal;
   /** Hears of each failure that another try will follow. */
-  onRetry?: (error: EndpointError) => void;
+  onRetry?: (error: HttpError) => void;
 }
 
 const largestReply = 256 * 2 ** 20;
-const longestWaitMs = 60_000;
 /** After this many requests in a row have used up their retries, each gets one try until the server answers. */
 const failuresUntilDown = 8;
-
-function isTransient({ status }: EndpointError): boolean {
-  return status === undefined || status === 408 || status === 429 || status >= 500;
-}
-
-async function textOf(response: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > largestReply) throw new Error("the reply is over 256 MiB");
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString("utf8");
-}
 
 function jsonOrText(text: string): unknown {
   try {
@@ -81,12 +65,16 @@ function jsonOrText(text: string): unknown {
 export class Endpoint {
   readonly #options: EndpointOptions;
   readonly #key: string | undefined;
-  readonly #waiting: (() => void)[] = [];
-  #active = 0;
+  readonly #limit: LimitFunction;
+  readonly #send: Send;
   #failuresInARow = 0;
 
   constructor(options: EndpointOptions) {
     this.#options = options;
+    this.#limit = pLimit(options.concurrency);
+    // A proxy would take "localhost" to mean itself.
+    const proxies = readProxies(isLoopback(new URL(options.url).hostname) ? {} : process.env);
+    this.#send = httpClient({ proxies, timeoutMs: 1000 * options.timeout, maxBytes: largestReply });
     const { apiKeyEnv } = options;
     this.#key = apiKeyEnv && process.env[apiKeyEnv]?.trim();
     if (apiKeyEnv && !/^[!-~]+$/.test(this.#key ?? "")) {
@@ -97,18 +85,10 @@ export class Endpoint {
   /**
    * POSTs `body` as JSON, or GETs without one. A `path` such as `chat/completions` lies under the URL, which
    * means `/v1` if it has no path; one that starts with a slash lies under the server's root. Resolves to the
-   * reply's JSON, or its text if it is none. Rejects with an EndpointError, or with the reason of `signal`.
+   * reply's JSON, or its text if it is none. Rejects with an HttpError, or with the reason of `signal`.
    */
-  async request(path: string, options: RequestOptions = {}): Promise<unknown> {
-    if (this.#active < this.#options.concurrency) this.#active++;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    try {
-      return await this.#persist(this.#address(path), options);
-    } finally {
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#active--;
-    }
+  request(path: string, options: RequestOptions = {}): Promise<unknown> {
+    return this.#limit(() => this.#retrying(this.#address(path), options));
   }
 
   #address(path: string): URL {
@@ -118,64 +98,49 @@ export class Endpoint {
     return url;
   }
 
-  async #persist(url: URL, { body, signal, onRetry }: RequestOptions): Promise<unknown> {
-    for (let tries = 0; ; tries++) {
+  async #retrying(url: URL, { body, signal, onRetry }: RequestOptions): Promise<unknown> {
+    const shouldRetry = (error: HttpError): boolean => {
+      const isDown = this.#failuresInARow >= failuresUntilDown && error.status !== 429;
+      if (!isDown) onRetry?.(error);
+      return !isDown;
+    };
+    try {
+      const options = { retries: this.#options.retries, pauseMs: 250, signal, shouldRetry };
+      const reply = await withRetries(() => this.#tryOnce(url, body, signal), options);
+      this.#failuresInARow = 0;
+      return reply;
+    } catch (error) {
       signal?.throwIfAborted();
-      try {
-        const reply = await this.#send(url, body, signal);
-        this.#failuresInARow = 0;
-        return reply;
-      } catch (error) {
-        if (!(error instanceof EndpointError) || !isTransient(error)) throw error;
-        const isDown = this.#failuresInARow >= failuresUntilDown && error.status !== 429;
-        if (tries >= this.#options.retries || isDown) {
-          this.#failuresInARow++;
-          throw error;
-        }
-        onRetry?.(error);
-        const wait = Math.min(error.retryAfterMs ?? 250 * 2 ** tries, longestWaitMs);
-        await sleep(wait, undefined, { signal }).catch(() => signal?.throwIfAborted());
-      }
+      if (error instanceof HttpError && isTransient(error.status)) this.#failuresInARow++;
+      throw error;
     }
   }
 
-  async #send(url: URL, body: unknown, signal: AbortSignal | undefined): Promise<unknown> {
+  async #tryOnce(url: URL, body: unknown, signal: AbortSignal | undefined): Promise<unknown> {
     const where = url.origin + url.pathname;
-    const controller = new AbortController();
-    const abort = (): void => controller.abort();
-    const timer = setTimeout(abort, this.#options.timeout * 1000);
-    signal?.addEventListener("abort", abort);
-    try {
-      const response = await fetch(url, {
-        method: body === undefined ? "GET" : "POST",
-        headers: {
-          "content-type": "application/json",
-          ...(this.#key && { authorization: `Bearer ${this.#key}` }),
-        },
-        body: body === undefined ? undefined : JSON.stringify(body),
-        // Following a redirect would send the text to a server that the user never named.
-        redirect: "manual",
-        signal: controller.signal,
-      });
-      const text = await textOf(response);
-      // Some servers echo the key. A short one is a dummy, and hiding it would mangle honest replies.
-      const isHidden = this.#key !== undefined && (this.#key.length >= 12 || !response.ok);
-      const clean = isHidden ? text.replaceAll(this.#key, "***") : text;
-      if (response.ok) return jsonOrText(clean);
-      const seconds = Number(response.headers.get("retry-after") ?? Number.NaN);
-      const message =
-        `${where} answered ${response.status} ${clean.slice(0, 300).replace(/\s+/g, " ")}`.trim();
-      throw new EndpointError(message, response.status, seconds >= 0 ? seconds * 1000 : undefined);
-    } catch (error) {
-      signal?.throwIfAborted();
-      if (error instanceof EndpointError) throw error;
-      if (controller.signal.aborted)
-        throw new EndpointError(`${where} did not answer in ${this.#options.timeout} s`);
-      const cause = (error as Error).cause ?? error;
-      throw new EndpointError(`${where} could not be reached (${codeOf(cause) ?? messageOf(cause)})`);
-    } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
-    }
+    const deadline = AbortSignal.timeout(Math.ceil(1000 * this.#options.timeout));
+    const fail = (error: unknown): never => {
+      const isLate = deadline.aborted || /_TIMEOUT$/.test(causeOf(error));
+      const fault = isLate
+        ? `did not answer in ${this.#options.timeout} s`
+        : `could not be reached (${causeOf(error)})`;
+      throw new HttpError(`${where} ${fault}`);
+    };
+    const response = await this.#send(url, {
+      method: body === undefined ? "GET" : "POST",
+      headers: {
+        "content-type": "application/json",
+        ...(this.#key && { authorization: `Bearer ${this.#key}` }),
+      },
+      body: JSON.stringify(body),
+      signal: AbortSignal.any(signal ? [deadline, signal] : [deadline]),
+    }).catch(fail);
+    const text = await response.text().catch(fail);
+    // Some servers echo the key. A short one is a dummy, and hiding it would mangle honest replies.
+    const isHidden = this.#key !== undefined && (this.#key.length >= 12 || !response.ok);
+    const clean = isHidden ? text.replaceAll(this.#key, "***") : text;
+    if (response.ok) return jsonOrText(clean);
+    const message = `${where} answered ${response.status} ${clean.slice(0, 300).replace(/\s+/g, " ")}`;
+    throw new HttpError(message.trim(), response);
   }
 }

@@ -48,3 +48,14 @@ export function parseInput<Schema extends z.ZodType>(
   const lines = result.error.issues.flatMap((issue) => describeIssue(issue, []));
   throw new InputError(`${what}: ${lines.join("; ")}`);
 }
+
+/** Prefixes whatever is wrong with the input of `work` with `place`, such as `stage warm`. */
+export async function within<Result>(place: string, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof InputError
+      ? new InputError(`${place}: ${error.message}`, { cause: error })
+      : error;
+  }
+}

@@ -1,4 +1,5 @@
 // JSON Lines files that a program appends to, and that a kill may leave with half a last line.
+
 import {
   appendFileSync,
   closeSync,
@@ -11,10 +12,10 @@ import {
 } from "node:fs";
 import { codeOf, InputError } from "./errors.js";
 import { replaceFile } from "./files.js";
+import { toJson } from "./json.js";
 
 function serialise(records: readonly unknown[]): string {
-  const exact = (_: string, value: unknown): unknown => (typeof value === "bigint" ? String(value) : value);
-  return records.map((record) => `${JSON.stringify(record, exact)}\n`).join("");
+  return records.map((record) => `${toJson(record)}\n`).join("");
 }
 
 export function appendLines(file: string, records: readonly unknown[]): void {

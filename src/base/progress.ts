@@ -22,3 +22,24 @@ export function downloadEvents({ onProgress, signal }: Reporter): {
     signal,
   };
 }
+
+/** Reports progress in lines that stay on the screen. */
+export function announcer({ onProgress }: Reporter): (message: string) => void {
+  return (message) => onProgress?.(message, { transient: false });
+}
+
+/** A reporter whose warnings are also listed, for the result. */
+export function keepingWarnings(given: Reporter): { reporter: Reporter; warnings: string[] } {
+  const warnings: string[] = [];
+  const onWarning = (message: string): void => {
+    warnings.push(message);
+    given.onWarning?.(message);
+  };
+  return { reporter: { ...given, onWarning }, warnings };
+}
+
+/** A function to call as each of `total` things is done. */
+export function progressCounter({ onProgress }: Reporter, label: string, total: number): () => void {
+  let done = 0;
+  return () => onProgress?.(`${label}: ${++done} of ${total}`, { transient: true });
+}

@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import { InputError, parseInput } from "../base/errors.js";
-import { auditSchema, auditsInConfig } from "../verify/audit/config.js";
+import { withoutUndefined } from "../base/objects.js";
+import { percent } from "../stats/figures.js";
 import { type AuditReport, audit } from "../verify/audit/index.js";
 import type { RewardSpec } from "../verify/spec.js";
+import { auditSchema, auditsInConfig } from "./audit-config.js";
 import { applySettings, columnsOption, rewardOption, setOption } from "./options.js";
 import { excerpt, note, print, printable, status, table, warn } from "./terminal.js";
 
@@ -21,11 +23,11 @@ function present({ strategies, golds, findings }: AuditReport): string {
     name,
     String(rows),
     meanReward.toFixed(2),
-    `${(100 * passRate).toFixed(1)}%${exploits ? "  <- exploit" : ""}`,
+    `${percent(passRate)}${exploits ? "  <- exploit" : ""}`,
   ]);
   const checked = golds.passes + golds.fails;
   if (checked > 0) {
-    const share = `${((100 * golds.passes) / checked).toFixed(1)}%`;
+    const share = percent(golds.passes / checked);
     lines.push(["(the gold answer)", String(checked), golds.meanReward?.toFixed(2) ?? "-", share]);
   }
   const listed = findings.map(({ message, rows = [] }) =>
@@ -46,14 +48,14 @@ async function run(file: string | undefined, flags: Flags): Promise<void> {
     );
   }
   const { evalData, reward: rewards, columns, sample } = flags;
-  const given = Object.entries({
+  const overrides = withoutUndefined({
     data: stages ? flags.data : (file ?? flags.data),
     evalData,
     rewards,
     columns,
     sample,
   });
-  const overrides = Object.fromEntries(given.filter(([, value]) => value !== undefined));
+
   const started = Date.now();
   const onProgress = (count: number): void => {
     if (Date.now() - started > 3000) status(`scored ${count} completions`);

@@ -1,11 +1,11 @@
 // A flag for each top-level key of a config's schema, and the config that the flags make.
+
 import type { Command } from "commander";
 import { z } from "zod";
+import type { Config } from "../config/keys.js";
 import { applySettings, columnsOption, parseValue, rewardOption, setOption } from "./options.js";
 
 type Shape = Record<string, z.ZodType>;
-type Config = Record<string, unknown>;
-
 function flagOf(key: string): string {
   return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }

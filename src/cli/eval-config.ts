@@ -1,18 +1,18 @@
 // The config of `eval` or `sample`, from the command's argument and its flags.
 
 import { existsSync, statSync } from "node:fs";
-import { dirname, isAbsolute, relative } from "node:path";
 import type { z } from "zod";
 import { InputError } from "../base/errors.js";
+import { pick } from "../base/objects.js";
 import type { Reporter } from "../base/progress.js";
+import type { Config } from "../config/keys.js";
+import { isMix } from "../config/mix.js";
+import { namesConfig, readConfig } from "../config/read.js";
+import { trainConfigShape } from "../config/train.js";
 import { dataExtension } from "../data/formats/file.js";
-import { type Job, readManifest } from "../evaluate/draw/store.js";
-import type { Config } from "../evaluate/settings.js";
-import { resolveInputPaths } from "../evaluate/stored-config.js";
-import { isRun } from "../run/reader.js";
-import { readConfig } from "../stages/recipes.js";
-import { trainConfigShape } from "../train/config.js";
-import { divideSet, isMix } from "../train/mix.js";
+import { divideSet } from "../data/mix.js";
+import { isRun } from "../store/run-reader.js";
+import { readSampleManifest, type SampleJob } from "../store/sample-store.js";
 import { configFromFlags } from "./config-flags.js";
 
 type Shape = Record<string, z.ZodType>;
@@ -20,7 +20,7 @@ type Shape = Record<string, z.ZodType>;
 const trainingKeys = [...Object.keys(trainConfigShape), "stages"];
 
 /** A mix's first set is measured in full, and the others beside it. */
-function withoutMix(config: Config, job: Job): Config {
+function withoutMix(config: Config, job: SampleJob): Config {
   if (!isMix(config.data)) return config;
   const [first, ...others] = Object.entries(config.data).map(([name, set]) => ({ name, ...divideSet(set) }));
   if (job === "sample") return { ...config, data: undefined };
@@ -35,15 +35,8 @@ function withoutMix(config: Config, job: Job): Config {
 }
 
 /** A training config will do. Its `out` is a run's folder and its `evalSize` is for held-out rows, so they go too. */
-function fromConfigFile(file: string, job: Job, shape: Shape): Config {
-  const read = readConfig(file);
-  // Training takes every model for a path, and a server's name for one is not.
-  const near =
-    read.endpoint && typeof read.model === "string" && !existsSync(read.model) && isAbsolute(read.model);
-  const config = resolveInputPaths(
-    near ? { ...read, model: relative(dirname(file), String(read.model)) } : read,
-    dirname(file),
-  );
+function fromConfigFile(file: string, job: SampleJob, shape: Shape): Config {
+  const config = readConfig(file);
   const keys = Object.keys(config);
   const isOwn = keys.some((key) => key in shape && !trainingKeys.includes(key));
   const trains = !isOwn && keys.some((key) => trainingKeys.includes(key) && !(key in shape));
@@ -52,39 +45,24 @@ function fromConfigFile(file: string, job: Job, shape: Shape): Config {
     ...(trains || isRun(String(config.out)) ? ["out", "evalSize"] : []),
   ];
   return withoutMix(
-    Object.fromEntries(Object.entries(config).filter(([key]) => !dropped.includes(key))),
+    pick(config, (key) => !dropped.includes(key)),
     job,
   );
 }
 
-/** JSON may hold a config or rows. */
-function readsAsConfig(file: string): boolean {
-  try {
-    const config = readConfig(file);
-    return ["model", "endpoint", "data", "rewards"].some((key) => key in config) && !("completion" in config);
-  } catch {
-    return false;
-  }
-}
-
-function fromTarget(target: string, flags: Config, job: Job, shape: Shape): Config {
+function fromTarget(target: string, flags: Config, job: SampleJob, shape: Shape): Config {
   const isFolder = existsSync(target) && statSync(target).isDirectory();
-  const manifest = isFolder ? readManifest(target) : undefined;
+  const manifest = isFolder ? readSampleManifest(target) : undefined;
   if (manifest && manifest.job !== job) throw new InputError(`${target} belongs to rlvr ${manifest.job}`);
   if (manifest) return { ...manifest.config, out: target };
-  const isRecipe = target.startsWith("recipe:");
-  if (
-    !isFolder &&
-    (isRecipe || /\.ya?ml$/i.test(target) || (/\.json$/i.test(target) && readsAsConfig(target)))
-  )
-    return fromConfigFile(target, job, shape);
+  if (!isFolder && namesConfig(target)) return fromConfigFile(target, job, shape);
   if (isFolder || !(target === "-" || dataExtension.test(target) || existsSync(target)))
     return { model: target };
   return job === "eval" && !(flags.model ?? flags.endpoint) ? { completions: target } : { data: target };
 }
 
 /** `target` is a config, a model or run, a file of rows, or an earlier job's folder. */
-export function configOf(target: string | undefined, flags: Config, job: Job, shape: Shape): Config {
+export function configOf(target: string | undefined, flags: Config, job: SampleJob, shape: Shape): Config {
   const config = configFromFlags(
     target === undefined ? {} : fromTarget(target, flags, job, shape),
     flags,

@@ -1,21 +1,13 @@
 // What `rlvr eval` prints: tables for the model beside its baseline, and last the comparison in sentences.
-import { describeChange } from "../evaluate/report/findings.js";
-import type { EvalReport, Measures, Section, SelectionMethod } from "../evaluate/report/types.js";
+
+import { methodNames } from "../evaluate/report/method-names.js";
+import type { EvalReport, Measures, Section } from "../evaluate/report/types.js";
+import { describeChange, percent, points } from "../stats/figures.js";
 import type { Estimate } from "../stats/intervals.js";
-import { commandName, percent, shellPath } from "./format.js";
+import { commandName, shellPath } from "./format.js";
 import { excerpt, printable, table } from "./terminal.js";
 
 type Cell = string | undefined;
-
-const methodNames: Record<SelectionMethod, string> = {
-  pass: "pass@k",
-  verifier: "best by verifier",
-  vote: "majority vote",
-  orm: "best by ORM",
-  prm: "best by PRM",
-  "orm-vote": "ORM-weighted vote",
-  "prm-vote": "PRM-weighted vote",
-};
 
 function share({ value, low, high }: Estimate): string {
   return `${percent(value)} [${(100 * low).toFixed(1)}, ${(100 * high).toFixed(1)}]`;
@@ -165,7 +157,7 @@ function sectionTables(title: string, unit: string, sections: [name: string, Sec
   };
   const change = ({ comparison }: Section): Cell =>
     comparison &&
-    describeChange(comparison.accuracy).replace(/points \(95% interval (.*) to (.*)\)/, "[$1, $2]");
+    `${points(comparison.accuracy.value)} [${points(comparison.accuracy.low)}, ${points(comparison.accuracy.high)}]`;
   return [
     tableOf([
       ["problems", ({ model }) => String(model.problems)],

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { evalConfigShape } from "../evaluate/config.js";
-import { evaluate } from "../stages/measure.js";
+import { evaluate } from "../api/measure.js";
+import { evalConfigShape } from "../config/evaluate.js";
 import { addConfigFlags } from "./config-flags.js";
 import { configOf, noteIfStopped } from "./eval-config.js";
 import { describeReport } from "./eval-report.js";

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
-import { type ExportConfig, type ExportResult, exportConfigShape, exportModel } from "../export/export.js";
-import { resolveRecipeModel } from "../stages/recipes.js";
+import { exportModel } from "../api/export.js";
+import type { ExportConfig, ExportResult } from "../export/export.js";
+import { exportConfigShape } from "../export/export.js";
 import { addConfigFlags, configFromFlags } from "./config-flags.js";
 import { shellPath } from "./format.js";
 import { terminalReporter } from "./reporter.js";
@@ -27,7 +28,7 @@ export function define(command: Command): void {
       const config = configFromFlags({ run }, flags, exportConfigShape) as ExportConfig;
       const result = await exportModel({
         ...config,
-        run: await resolveRecipeModel(run, reporter),
+
         ...reporter,
       });
       print(flags.json ? JSON.stringify(result) : printable(describe(result)));

@@ -1,14 +1,6 @@
 // Numbers and paths as people read them.
 import { relative } from "node:path";
 
-export function percent(share: number): string {
-  return `${(100 * share).toFixed(1)}%`;
-}
-
-export function signed(value: number, digits: number): string {
-  return `${value < 0 ? "" : "+"}${value.toFixed(digits)}`;
-}
-
 export function duration(seconds: number): string {
   const whole = Math.round(seconds);
   if (whole < 60) return `${whole}s`;

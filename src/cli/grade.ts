@@ -3,7 +3,8 @@ import type { Command } from "commander";
 import { z } from "zod";
 import { InputError, parseInput, RunError } from "../base/errors.js";
 import { columnsSchema, placeOf } from "../data/source.js";
-import { engineRewards } from "../evaluate/scorer.js";
+import { engineRewards } from "../rollout/rewards.js";
+import { count, percent } from "../stats/figures.js";
 import { describeFaults, failuresOf, isMostlyFaults, type TermFaults } from "../verify/faults.js";
 import { type GradedRow, grade } from "../verify/grade.js";
 import { type RewardSpec, rewardSpecSchema } from "../verify/spec.js";
@@ -75,10 +76,10 @@ async function printSummary(rows: AsyncIterable<GradedRow>): Promise<void> {
   print(table(lines));
   if (total.rows > shownRows) print(`... and ${total.rows - shownRows} more. --json prints every row.`);
   const judged = total.correct + total.wrong;
-  const share = judged > 0 ? ` (${((100 * total.correct) / judged).toFixed(1)}% of those judged)` : "";
+  const share = judged > 0 ? ` (${percent(total.correct / judged)} of those judged)` : "";
   const mean = total.scored > 0 ? ` Mean score ${rounded(total.score / total.scored)}.` : "";
   const counts = `${total.correct} correct${share}, ${total.wrong} wrong, ${total.rows - judged} not judged`;
-  print(`\n${total.rows} ${total.rows === 1 ? "row" : "rows"}: ${counts}.${mean}`);
+  print(`\n${count(total.rows, "row")}: ${counts}.${mean}`);
 }
 
 async function run(file: string, flags: Flags): Promise<void> {

@@ -3,6 +3,7 @@ import { type Command, Option } from "commander";
 import { z } from "zod";
 import { InputError, parseInput } from "../base/errors.js";
 import { columnsSchema, placeOf } from "../data/source.js";
+import { count } from "../stats/figures.js";
 import { convertRows, type LintedRow, type LintKind, lintRows } from "../verify/lint.js";
 import { applySettings, columnsOption, setOption } from "./options.js";
 import { excerpt, note, print, printable } from "./terminal.js";
@@ -19,10 +20,6 @@ const settingsSchema = z.strictObject({
   columns: columnsSchema.optional(),
   as: z.enum(["trace", "steps"]).optional(),
 });
-
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
 
 function describe({ index, row, findings, parts }: LintedRow): string {
   const place = printable(placeOf(row) ?? `row ${index}`);
@@ -46,7 +43,7 @@ async function printTraces(file: string, columns: Flags["columns"]): Promise<voi
   }
   if (total.converted === 0)
     throw new InputError(`${file}: no answer has annotations such as <<48/2=24>> that lead to its #### line`);
-  note(`Converted ${total.converted} of ${counted(total.rows, "row")}.`);
+  note(`Converted ${total.converted} of ${count(total.rows, "row")}.`);
 }
 
 async function run(file: string, flags: Flags): Promise<void> {
@@ -70,10 +67,10 @@ async function run(file: string, flags: Flags): Promise<void> {
   }
   if (flags.json) return;
   const kinds = [
-    total.trace > 0 && counted(total.trace, "trace"),
-    total.steps > 0 && counted(total.steps, "free-form solution"),
+    total.trace > 0 && count(total.trace, "trace"),
+    total.steps > 0 && count(total.steps, "free-form solution"),
   ];
-  const found = `${counted(total.error, "error")}, ${counted(total.warning, "warning")}`;
+  const found = `${count(total.error, "error")}, ${count(total.warning, "warning")}`;
   const mean = (total.score / (total.trace + total.steps)).toFixed(3);
   if (total.error + total.warning > 0) print("");
   print(`${kinds.filter(Boolean).join(" and ")}: ${total.passed} passed. ${found}. Mean score ${mean}.`);

@@ -2,7 +2,7 @@
 import { Option } from "commander";
 import { parse } from "yaml";
 import { InputError, messageOf } from "../base/errors.js";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord } from "../base/objects.js";
 import type { RewardSpec } from "../verify/spec.js";
 
 function parseYaml(text: string, flag: string): unknown {
@@ -67,7 +67,7 @@ function withValue(holder: unknown, path: string[], value: unknown, flag: string
   }
   const record = isRecord(holder) ? holder : {};
   const inner = Object.hasOwn(record, key) ? record[key] : undefined;
-  // So does an algorithm.
+  // An algorithm that is written as a bare name takes options in its long form.
   const long = key === "algorithm" && rest.length > 0 && typeof inner === "string" ? { use: inner } : inner;
   return { ...record, [key]: withValue(long, rest, value, flag) };
 }

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { groupBy } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
-import { type Alternative, type ReplayOptions, type ReplayResult, replay } from "../study/replay.js";
-import { percent } from "./format.js";
+import { type Alternative, type ReplayOptions, type ReplayResult, replay } from "../replay/replay.js";
+import { percent } from "../stats/figures.js";
 import { parseValue } from "./options.js";
 import { print, printable, table } from "./terminal.js";
 
@@ -34,7 +34,10 @@ function describeAlternative(alternative: Alternative): string[] {
   const { term, weight, credit, scale, metrics, shift, flipped, warnings, isOriginal } = alternative;
   const remarks = warnings.filter((warning) => warning.term === term).map(({ kind }) => kind);
   return [
-    ...[scale, describeCredit(credit), String(weight), percent(metrics["groups/no_advantage"] ?? 0)],
+    scale,
+    describeCredit(credit),
+    String(weight),
+    percent(metrics["groups/no_advantage"] ?? 0),
     ...[metrics["groups/advantage_size"], metrics[`terms/${term}/displacement`], shift].map(
       (value) => value?.toFixed(3) ?? "-",
     ),

@@ -1,10 +1,13 @@
 import { dirname } from "node:path";
 import type { Command } from "commander";
-import { type FormatName, type SampleResult, sampleConfigShape } from "../evaluate/sample/index.js";
-import { sample } from "../stages/measure.js";
+import { sample } from "../api/measure.js";
+import type { FormatName } from "../config/sample.js";
+import { sampleConfigShape } from "../config/sample.js";
+import type { SampleResult } from "../sample/sample.js";
+import { percent } from "../stats/figures.js";
 import { addConfigFlags } from "./config-flags.js";
 import { configOf, noteIfStopped } from "./eval-config.js";
-import { commandName, percent, shellPath } from "./format.js";
+import { commandName, shellPath } from "./format.js";
 import { terminalReporter } from "./reporter.js";
 import { print, printable, table } from "./terminal.js";
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import { ensureAddon } from "../setup/index.js";
 import { describeEngine } from "../tensor/device.js";
-import { ensureAddon } from "../tensor/setup/index.js";
 import { note, print, table } from "./terminal.js";
 
 export function define(command: Command): void {

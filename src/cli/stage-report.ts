@@ -1,12 +1,14 @@
 // What `rlvr train` prints when a pipeline ends.
-import type { SetResult, StageResult } from "../stages/results.js";
-import type { TrainResult } from "../stages/train.js";
-import { commandName, percent, shellPath, signed } from "./format.js";
+
+import type { TrainResult } from "../api/train.js";
+import type { SetResult, StageResult } from "../pipeline/results.js";
+import { bounds, count, percent, points } from "../stats/figures.js";
+import { commandName, shellPath } from "./format.js";
 import { printable, table } from "./terminal.js";
 
 function describeWork({ method, steps, files }: StageResult): string {
   if (files) return `sample, ${files.map(({ format, rows }) => `${rows} rows of ${format}`).join(", ")}`;
-  return steps === undefined ? "" : `${method}, ${steps} step${steps === 1 ? "" : "s"}`;
+  return steps === undefined ? "" : `${method}, ${count(steps, "step")}`;
 }
 
 /** For a stage that the pipeline's own problems don't measure, such as a reward model's. */
@@ -20,10 +22,8 @@ function describeOwnMeasure({ name, heldOut, comparisons = [] }: StageResult): s
   });
 }
 
-function describeChange({ change }: SetResult): string {
-  if (!change) return "";
-  const [value, low, high] = [change.value, change.low, change.high].map((share) => signed(100 * share, 1));
-  return `${value} (${low} to ${high})`;
+function changeCell({ change }: SetResult): string {
+  return change ? `${points(change.value)} (${bounds(change)})` : "";
 }
 
 function describeTable(stages: readonly StageResult[]): string {
@@ -40,7 +40,7 @@ function describeTable(stages: readonly StageResult[]): string {
       .some((one) => one && Math.abs(one.reward - one.accuracy.value) > 1e-9);
     return [
       column(`${set} (${rows})`, ({ accuracy }) => percent(accuracy.value)),
-      column("against the base", describeChange),
+      column("against the base", changeCell),
       ...(shaped ? [column("reward", ({ reward }) => reward.toFixed(3))] : []),
       column("tokens", ({ meanLength }) => meanLength.toFixed(1)),
     ];

@@ -1,6 +1,6 @@
 // What `rlvr study` prints.
 import type { ContrastReport, StudyReport } from "../study/records.js";
-import { bounds, change, figure, pValue } from "../study/sentences.js";
+import { change, figure, intervalText } from "../study/sentences.js";
 import type { StudyResult } from "../study/study.js";
 import { commandName, shellPath } from "./format.js";
 import { printable, table } from "./terminal.js";
@@ -41,6 +41,10 @@ function levelTable({ levels, endpoints }: StudyReport): string[] {
   ];
 }
 
+function pCell(p: number): string {
+  return p < 0.001 ? "<0.001" : p.toFixed(3);
+}
+
 function contrastTable(contrasts: ContrastReport[]): string[] {
   if (contrasts.length === 0) return [];
   const pooledColumns = ["pooled interval", "up/down", "pooled p", "Holm"];
@@ -48,16 +52,21 @@ function contrastTable(contrasts: ContrastReport[]): string[] {
   const rows = contrasts.map((contrast) => {
     const { arm, against, stage, endpoint, value, p, holm, detectable, pooled } = contrast;
     return [
-      ...[
-        arm,
-        against,
-        stage === "first" ? "first" : "fresh",
-        change(value, endpoint),
-        bounds(contrast, endpoint),
-      ],
-      ...[pValue(p), pValue(holm), detectable === null ? "none" : figure(detectable, endpoint)],
+      arm,
+      against,
+      stage === "first" ? "first" : "fresh",
+      change(value, endpoint),
+      intervalText(contrast, endpoint),
+      pCell(p),
+      pCell(holm),
+      detectable === null ? "none" : figure(detectable, endpoint),
       ...(pooled
-        ? [bounds(pooled, endpoint), `${pooled.gained}/${pooled.lost}`, pValue(pooled.p), pValue(pooled.holm)]
+        ? [
+            intervalText(pooled, endpoint),
+            `${pooled.gained}/${pooled.lost}`,
+            pCell(pooled.p),
+            pCell(pooled.holm),
+          ]
         : []),
     ];
   });

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
+import { study } from "../api/study.js";
 import { InputError } from "../base/errors.js";
 import { readStudyFile, type StudyConfig } from "../study/config.js";
 import { isStudy, readStudyReport } from "../study/reader.js";
-import { type StudyResult, study } from "../study/study.js";
+import type { StudyResult } from "../study/study.js";
 import { commandName, shellPath } from "./format.js";
 import { applySettings, setOption } from "./options.js";
 import { terminalReporter } from "./reporter.js";

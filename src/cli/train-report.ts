@@ -1,11 +1,15 @@
 // What `rlvr train` prints while it runs and when it ends.
+
 import { mean } from "../base/arrays.js";
-import type { BestCheckpoint, Comparison, RunSummary, SampleChange } from "../run/records.js";
-import type { LoopEvents } from "../train/loop.js";
-import type { TrainResult } from "../train/train.js";
-import { detectors } from "../train/watch/failures/index.js";
-import { stopKind } from "../train/watch/watcher.js";
-import { commandName, duration, percent, shellPath, signed } from "./format.js";
+import { trainsScorer } from "../objective/presets.js";
+import { describeChange, percent, points, signed } from "../stats/figures.js";
+import { verdictOf, verdictSentences } from "../stats/verdict.js";
+import type { BestCheckpoint, Comparison, RunSummary, SampleChange } from "../store/run-records.js";
+import type { LoopEvents } from "../train/method.js";
+import type { RunResult } from "../train/train.js";
+import { detectors } from "../train/warnings/detectors.js";
+import { stopKind } from "../train/warnings/watcher.js";
+import { commandName, duration, shellPath } from "./format.js";
 import { excerpt, note, printable, status, table } from "./terminal.js";
 
 export function progressPrinter(): Required<LoopEvents> {
@@ -35,30 +39,15 @@ export function progressPrinter(): Required<LoopEvents> {
   };
 }
 
-const verdicts = {
-  better: "It improved.",
-  worse: "It got worse.",
-  unclear: "No clear change: the interval includes zero.",
-};
-
-function verdictOf({ measure, low, high }: Comparison): keyof typeof verdicts {
-  const [better, worse] = measure === "loss" ? [high < 0, low > 0] : [low > 0, high < 0];
-  return better ? "better" : worse ? "worse" : "unclear";
-}
-
 function describeComparison(comparison: Comparison): string {
-  const { set, measure, pairs, before, after, value, low, high, gained, lost } = comparison;
+  const { set, measure, pairs, before, after, gained, lost } = comparison;
   const share = measure !== "loss";
   const level = (number: number): string => (share ? percent(number) : number.toFixed(4));
-  const change = (number: number): string => (share ? signed(100 * number, 1) : signed(number, 4));
-  const judged =
-    pairs > 1 && Number.isFinite(low) && Number.isFinite(high)
-      ? ` (95% interval ${change(low)} to ${change(high)}). ${verdicts[verdictOf(comparison)]}`
-      : ". One row gives no interval.";
+  const change = describeChange(comparison, share ? points : (number) => signed(number, 4));
   const counts = measure === "accuracy" ? ` Problems gained: ${gained}, lost: ${lost}.` : "";
   return (
     `${set} ${measure} on ${pairs} rows: ${level(before)} before, ${level(after)} after\n` +
-    `  ${change(value)}${share ? " points" : ""}${judged}${counts}`
+    `  ${change}. ${verdictSentences[verdictOf(comparison)]}${counts}`
   );
 }
 
@@ -93,22 +82,18 @@ function describeBest(best: BestCheckpoint, steps: number): string {
 }
 
 function describePerplexity({ before, after, ratio }: Required<RunSummary>["perplexity"]): string {
-  const change = (factor: number): string => `${signed(100 * (factor - 1), 1)}%`;
-  // One passage gives no interval, which JSON stores as null.
-  const interval = Number.isFinite(ratio.high)
-    ? ` (95% interval ${change(ratio.low)} to ${change(ratio.high)})`
-    : "";
-  return `general text perplexity: ${before.toFixed(2)} before, ${after.toFixed(2)} after\n  ${change(ratio.value)}${interval}.`;
+  const change = describeChange(ratio, (factor) => `${points(factor - 1)}%`);
+  return `general text perplexity: ${before.toFixed(2)} before, ${after.toFixed(2)} after\n  ${change}.`;
 }
 
 /** What the result makes worth doing: no export of a model that got worse, and no more of a run that is failing. */
-function nextCommands({ out, steps, algorithm = "", best, comparisons, warnings }: TrainResult): string[][] {
+function nextCommands({ out, steps, algorithm = "", best, comparisons, warnings }: RunResult): string[][] {
   const folder = shellPath(out);
   const [main] = comparisons;
   const verdict = main && verdictOf(main);
   const isFailing =
     verdict === "worse" ||
-    (verdict !== "better" && warnings.some(({ kind }) => Object.hasOwn(detectors, kind)));
+    (verdict !== "improved" && warnings.some(({ kind }) => Object.hasOwn(detectors, kind)));
   const view = [`view ${folder}`, isFailing ? "see what went wrong" : "see the curves and the examples"];
   const further =
     isFailing || best?.patienceSpent
@@ -116,7 +101,7 @@ function nextCommands({ out, steps, algorithm = "", best, comparisons, warnings 
       : [[`train --resume --out ${folder} --steps ${2 * steps}`, "train it further"]];
   if (isFailing || best?.step === 0) return [view, ...further];
   // A scorer writes no text, so it is used to pick among another model's answers.
-  if (["reward-model", "orm", "prm"].includes(algorithm)) {
+  if (trainsScorer(algorithm)) {
     const flag = algorithm === "prm" ? "--prm" : "--orm";
     return [
       [`eval RUN --samples 8 ${flag} ${folder}`, "let it pick among another run's answers"],
@@ -137,7 +122,7 @@ function section(title: string, entries: readonly string[]): string {
   return entries.length > 0 ? `${title}\n${entries.join("\n")}` : "";
 }
 
-export function describeResult(result: TrainResult): string {
+export function describeResult(result: RunResult): string {
   const { out, finished, steps, best, comparisons, perplexity, samples, diagnosis, warnings } = result;
   const folder = shellPath(out);
   if (!finished)

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import { type TrainOptions, train } from "../api/train.js";
 import { launchPlace } from "../base/launch.js";
-import { readConfig } from "../stages/recipes.js";
-import { type TrainOptions, train } from "../stages/train.js";
-import { trainConfigShape } from "../train/config.js";
+import { readConfig } from "../config/read.js";
+import { trainConfigShape } from "../config/train.js";
 import { addConfigFlags, configFromFlags } from "./config-flags.js";
 import { terminalReporter } from "./reporter.js";
 import { describeStages } from "./stage-report.js";

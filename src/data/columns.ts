@@ -1,5 +1,6 @@
 // The names that data sets give to the fields we need, and how a name finds its column.
-import { isRecord, type KnownColumns } from "./formats/types.js";
+import { isRecord } from "../base/objects.js";
+import type { KnownColumns } from "./formats/types.js";
 
 /** From a field, such as `prompt`, to the column that holds it. A dot reaches into an object or a list. */
 export type Columns = Record<string, string>;

@@ -2,9 +2,9 @@
 // for another value moves to `original_<name>`.
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../base/errors.js";
+import { isRecord } from "../base/objects.js";
 import { ColumnFinder, type Columns, standardName, usualColumns } from "./columns.js";
 import { parseExactJson } from "./formats/exact-json.js";
-import { isRecord } from "./formats/types.js";
 import { dividePair, toMessages, toReply } from "./messages.js";
 import type { Row } from "./types.js";
 

@@ -1,5 +1,5 @@
 // Conversations as data sets hold them, and how they divide into a prompt and replies.
-import { isRecord } from "./formats/types.js";
+import { isRecord } from "../base/objects.js";
 import type { Message, Prompt } from "./types.js";
 
 const shareGptRoles = new Map([

@@ -100,7 +100,7 @@ function localPath(path: string, baseDir: string): string {
 }
 
 /** What a text names. `owner/name` is a hub data set unless it looks like a path from `baseDir`. */
-function divide(text: string, baseDir: string): { kind: Kind; target: string; query: string } {
+function classifySource(text: string, baseDir: string): { kind: Kind; target: string; query: string } {
   const prefix =
     /^(task:|hub:|hf:\/\/datasets\/|hf:|https:\/\/huggingface\.co\/datasets\/)/.exec(text)?.[0] ?? "";
   if (!prefix && existsSync(localPath(text, baseDir))) return { kind: "file", target: text, query: "" };
@@ -122,7 +122,7 @@ function divide(text: string, baseDir: string): { kind: Kind; target: string; qu
 export function parseSource(source: DataSource): SourceObject | readonly object[] {
   if (typeof source !== "string")
     return parseInput(dataSourceSchema, source, "data") as Exclude<DataSource, string>;
-  const { kind, target, query } = divide(source, ".");
+  const { kind, target, query } = classifySource(source, ".");
   const value = kind === "file" && target.startsWith("~/") ? localPath(target, ".") : target;
   return parseInput(objectSchemas[kind], { ...inlineOptions(query), [kind]: value }, source);
 }
@@ -131,6 +131,6 @@ export function parseSource(source: DataSource): SourceObject | readonly object[
 export function resolveSourcePaths(source: DataSource, baseDir: string): DataSource {
   if (typeof source !== "string")
     return "file" in source ? { ...source, file: localPath(source.file, baseDir) } : source;
-  const { kind, target, query } = divide(source, baseDir);
+  const { kind, target, query } = classifySource(source, baseDir);
   return kind === "file" ? localPath(target, baseDir) + (query && `?${query}`) : source;
 }

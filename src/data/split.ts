@@ -1,18 +1,15 @@
 // The rows of a run: those to train on, and those held out. None of it depends on the training seed, so runs
 // that differ only in their seed are measured on the same problems.
+
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { groupBy } from "../base/arrays.js";
+import { groupBy, range } from "../base/arrays.js";
+import { canonicalJson } from "../base/json.js";
+import { isRecord } from "../base/objects.js";
 import { deriveSeed } from "../base/random.js";
-import { isRecord } from "./formats/types.js";
 import { type ReadOptions, readRows } from "./source.js";
-import {
-  type DataSource,
-  dataSourceSchema,
-  isSource,
-  parseSource,
-  resolveSourcePaths,
-} from "./source-schema.js";
+import type { DataSource } from "./source-schema.js";
+import { dataSourceSchema, isSource, parseSource } from "./source-schema.js";
 import type { Row } from "./types.js";
 
 /** One source, or several by name. */
@@ -27,12 +24,6 @@ export const evalDataSchema = z.custom<EvalData>().superRefine((value, context) 
     context.addIssue({ code: "custom", message, path });
   }
 });
-
-export function resolveEvalPaths(evalData: EvalData, baseDir: string): EvalData {
-  if (isSource(evalData)) return resolveSourcePaths(evalData, baseDir);
-  const sets = Object.entries(evalData).map(([name, source]) => [name, resolveSourcePaths(source, baseDir)]);
-  return Object.fromEntries(sets);
-}
 
 export interface LoadOptions extends Omit<ReadOptions, "part"> {
   data: DataSource;
@@ -57,16 +48,6 @@ const unnamedSet = "held-out";
 const defaultEvalSize = 300;
 const largestShare = 0.2;
 
-/** JSON that does not depend on the order of keys. */
-function canonical(value: unknown): string {
-  return JSON.stringify(value, (_, inner: unknown) => {
-    if (typeof inner === "bigint") return String(inner);
-    return isRecord(inner)
-      ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : inner;
-  });
-}
-
 /** Equal for rows that ask the same thing, whatever their case, spacing and system prompt. */
 export function promptKey(row: Row): string {
   const { prompt } = row;
@@ -74,7 +55,7 @@ export function promptKey(row: Row): string {
     ? prompt.flatMap(({ role, content }) => (role === "system" ? [] : [content])).join(" ")
     : typeof prompt === "string"
       ? prompt
-      : canonical(row);
+      : canonicalJson(row);
   return text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim();
 }
 
@@ -91,33 +72,52 @@ function pickRows(rows: readonly Row[], size: number): Set<Row> {
   return picked;
 }
 
-async function readEvalSet(source: DataSource, options: LoadOptions): Promise<Row[]> {
-  const parsed = parseSource(source);
-  const { evalSize } = options;
-  const sized = "task" in parsed ? { ...parsed, limit: parsed.limit ?? evalSize } : parsed;
-  const rows = await readRows(sized, {
-    ...options,
-    require: options.evalRequire ?? options.require,
-    part: "test",
-  });
-  if (evalSize === undefined || rows.length <= evalSize) return rows;
-  // Not the first rows, since files are often sorted by subject or level.
-  const picked = pickRows(rows, evalSize);
-  return picked.size > 0 ? rows.filter((row) => picked.has(row)) : rows.slice(0, evalSize);
+/** At most `size` of an evaluation set's rows. Not the first ones, since files are often sorted by subject or level. */
+export function limitEvalRows(rows: Row[], size: number | undefined): Row[] {
+  if (size === undefined || rows.length <= size) return rows;
+  const picked = pickRows(rows, size);
+  return picked.size > 0 ? rows.filter((row) => picked.has(row)) : rows.slice(0, size);
 }
 
-async function divide(options: LoadOptions): Promise<Omit<LoadedData, "hash">> {
+/** The places of at most `size` rows to draw samples for, in order. They are picked apart from the held-out rows. */
+export function pickPlaces(rows: readonly Row[], size: number | undefined): number[] {
+  if (size === undefined || size >= rows.length) return range(rows.length);
+  const ranked = rows.map((row, place) => ({ place, rank: deriveSeed("evaluated", promptKey(row)) }));
+  return ranked
+    .sort((a, b) => a.rank - b.rank)
+    .slice(0, size)
+    .map(({ place }) => place)
+    .sort((a, b) => a - b);
+}
+
+/** A source's rows for evaluation: its test side, if it has one. A task generates no more than `evalSize`. */
+export function readEvalRows(
+  source: DataSource,
+  options: ReadOptions & { evalSize?: number },
+): Promise<Row[]> {
+  const parsed = parseSource(source);
+  const sized = "task" in parsed ? { ...parsed, limit: parsed.limit ?? options.evalSize } : parsed;
+  return readRows(sized, { ...options, part: "test" });
+}
+
+export async function readEvalSets(
+  evalData: EvalData,
+  options: Omit<LoadOptions, "data">,
+): Promise<Record<string, Row[]>> {
+  const sets: [string, Row[]][] = [];
+  for (const [name, source] of Object.entries(isSource(evalData) ? { [unnamedSet]: evalData } : evalData)) {
+    const rows = await readEvalRows(source, { ...options, require: options.evalRequire ?? options.require });
+    sets.push([name, limitEvalRows(rows, options.evalSize)]);
+  }
+  return Object.fromEntries(sets);
+}
+
+async function splitRows(options: LoadOptions): Promise<Omit<LoadedData, "hash">> {
   const { evalData, evalSize = defaultEvalSize } = options;
   const source = parseSource(options.data);
   const train = await readRows(options.data, options);
   if (!options.evaluate || evalSize === 0) return { train, evalSets: {} };
-  if (evalData !== undefined) {
-    const sets: [string, Row[]][] = [];
-    for (const [name, set] of Object.entries(isSource(evalData) ? { [unnamedSet]: evalData } : evalData)) {
-      sets.push([name, await readEvalSet(set, options)]);
-    }
-    return { train, evalSets: Object.fromEntries(sets) };
-  }
+  if (evalData !== undefined) return { train, evalSets: await readEvalSets(evalData, options) };
   if ("task" in source) {
     const split = source.split === "test" ? "train" : "test";
     return {
@@ -133,11 +133,11 @@ async function divide(options: LoadOptions): Promise<Omit<LoadedData, "hash">> {
 }
 
 export async function loadData(options: LoadOptions): Promise<LoadedData> {
-  const { train, evalSets } = await divide(options);
+  const { train, evalSets } = await splitRows(options);
   const hash = createHash("sha256");
   for (const [name, rows] of [["", train] as const, ...Object.entries(evalSets)]) {
     hash.update(`${JSON.stringify(name)}\n`);
-    for (const row of rows) hash.update(`${canonical(row)}\n`);
+    for (const row of rows) hash.update(`${canonicalJson(row)}\n`);
   }
   return { train, evalSets, hash: hash.digest("hex") };
 }

@@ -4,11 +4,11 @@ import { Network, type NetworkSpec } from "../model/network.js";
 import { Optimizer } from "../model/optimizer.js";
 import type { Sequence } from "../model/packing.js";
 import { Pass, type PassOptions, type PerToken } from "../model/pass.js";
-import { stopDetector } from "../model/stop.js";
-import { loadTokenizer, type Tokenizer } from "../model/tokenizer.js";
-import { type Job, Sampler } from "../rollout/sampler.js";
-import type { SampleEvents, SampleRequest } from "../rollout/types.js";
+import { type Job, Sampler } from "../sampler/sampler.js";
+import type { SampleEvents, SampleRequest } from "../sampler/types.js";
 import type { Backend } from "../tensor/backend.js";
+import { stopDetector } from "../text/stop.js";
+import { loadTokenizer, type Tokenizer } from "../text/tokenizer.js";
 
 export class HostedModel {
   readonly network: Network;

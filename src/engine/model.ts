@@ -4,7 +4,7 @@ import type { UpdateSettings } from "../model/optimizer.js";
 import { microBatches, type Sequence } from "../model/packing.js";
 import type { PassOptions, PerToken } from "../model/pass.js";
 import type { ModelFiles } from "../model/source.js";
-import type { Sample, SampleEvents, SampleRequest, SampleSource } from "../rollout/types.js";
+import type { Sample, SampleEvents, SampleRequest, SampleSource } from "../sampler/types.js";
 import type { DeviceInfo, DeviceSettings } from "../tensor/device.js";
 import type { Client } from "./rpc.js";
 import { type Engine, startEngine } from "./start.js";

@@ -2,8 +2,8 @@
 // threads, and slow each other many times over.
 import { Worker } from "node:worker_threads";
 import { packagePath } from "../base/paths.js";
+import { ensureAddon } from "../setup/index.js";
 import type { DeviceCapacity, DeviceInfo, DeviceSettings } from "../tensor/device.js";
-import { ensureAddon } from "../tensor/setup/index.js";
 import { Client } from "./rpc.js";
 import type { EngineMethods } from "./worker.js";
 

@@ -7,7 +7,7 @@ import type { NetworkSpec } from "../model/network.js";
 import type { UpdateSettings } from "../model/optimizer.js";
 import type { Sequence } from "../model/packing.js";
 import type { PassOptions, PerToken } from "../model/pass.js";
-import type { DrawnToken, Sample, SampleRequest } from "../rollout/types.js";
+import type { DrawnToken, Sample, SampleRequest } from "../sampler/types.js";
 import { loadAddon } from "../tensor/addon.js";
 import {
   capacityOf,

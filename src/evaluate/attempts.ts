@@ -2,10 +2,13 @@
 
 import { at } from "../base/arrays.js";
 import type { Row } from "../data/types.js";
+import type { Completion } from "../rollout/types.js";
+import { checksItsWork } from "../verify/reasoning.js";
 import type { Scorer } from "../verify/scorer.js";
-import type { Drawn } from "./draw/types.js";
-import { answerClasses, type Judged, judge } from "./judge.js";
+import type { Judged } from "./judge.js";
+import { judge } from "./judge.js";
 import { type RankerScores, type Rankers, rank } from "./rankers.js";
+import { answerClasses } from "./vote.js";
 
 export interface Judges {
   scorer: Scorer;
@@ -32,7 +35,7 @@ export interface SampleGroup {
   distinct: { completions: number; bigrams: number };
 }
 
-export interface Problem {
+export interface ProblemOutcome {
   greedy: Judged;
   /** Shared by problems whose greedy answers are equivalent. */
   answerClass?: number | null;
@@ -43,21 +46,8 @@ export interface Problem {
   budgets?: { budget: number; correct: boolean; forced: boolean; tokens: number }[];
 }
 
-const checking = "check|verify|confirm|make sure|test|validate";
-const selfCheck = new RegExp(
-  [
-    String.raw`\b(?:let(?:['’]s| me| us)|I(?:['’]ll| will| should| need to)|we(?:['’]ll| can| should| will)|to) (?:\w+ )?(?:${checking})\b`,
-    String.raw`\b(?:(?:double|cross|sanity)[- ]check|re-?(?:check|verif|examin|evaluat|calculat|comput)|reconsider)`,
-    String.raw`\b(?:wait[,.!…]|hold on\b|on second thought|I made (?:a mistake|an error)|that(?:['’]s| is) (?:not right|wrong))`,
-    String.raw`\b(?:plug|substitut)\w* (?:\S+ ){0,4}back\b`,
-    String.raw`(?:^|\n)[#* ]{0,8}(?:check(?:ing)?|verification|verify(?:ing)?)\b`,
-    "验证|验算|检查一下|再检查",
-  ].join("|"),
-  "i",
-);
-
 export function attemptOf({ text, answer, correct, reward, tokens, truncated }: Judged): Attempt {
-  const selfChecks = selfCheck.test(text);
+  const selfChecks = checksItsWork(text);
   return {
     correct,
     reward,
@@ -82,12 +72,12 @@ function distinctBigrams(texts: readonly string[]): number {
 export async function judgeSamples(
   { scorer, rankers, signal }: Judges,
   row: Row,
-  drawn: readonly Drawn[],
+  completions: readonly Completion[],
 ): Promise<SampleGroup> {
-  const judged = await judge(scorer, row, drawn, signal);
-  const scores = await rank(rankers, row, drawn, signal);
+  const judged = await judge(scorer, row, completions, signal);
+  const scores = await rank(rankers, row, completions, signal);
   const classes = answerClasses(judged, scorer.sameAnswer);
-  const texts = drawn.map(({ text }) => text);
+  const texts = completions.map(({ text }) => text);
   return {
     samples: judged.map((one, index) => ({
       ...attemptOf(one),

@@ -1,135 +1,169 @@
 // Gets and judges all the completions that an evaluation needs from one model.
+
 import { at, chunks, range } from "../base/arrays.js";
+import type { Reporter } from "../base/progress.js";
+import { progressCounter } from "../base/progress.js";
+import type { EvalSettings } from "../config/evaluate.js";
+import { pickPlaces } from "../data/split.js";
+import { LocalSource } from "../rollout/local-model.js";
+import { generateGroups } from "../rollout/roll-out.js";
+import type { SampleCollector, StoredRequest } from "../rollout/sample-collector.js";
+import type { Completion, Source } from "../rollout/types.js";
+import { digest } from "../store/sample-store.js";
 import { splitReasoning } from "../verify/reasoning.js";
-import { type Judges, judgeSamples, type Problem } from "./attempts.js";
+import type { Judges, ProblemOutcome } from "./attempts.js";
+import { judgeSamples } from "./attempts.js";
 import type { WrittenProblem } from "./completion-file.js";
-import type { EvalSettings } from "./config.js";
-import { type Drawer, partsOf, type Want } from "./draw/drawer.js";
-import { LocalSource } from "./draw/local.js";
-import { digest } from "./draw/store.js";
-import type { Drawn } from "./draw/types.js";
-import { type Judged, judge } from "./judge.js";
-import { pickPlaces } from "./problem-sets.js";
+import { answerGreedily } from "./greedy.js";
+import type { Judged } from "./judge.js";
+import { judge } from "./judge.js";
 
 /** Room for a forced answer. */
 const answerTokens = 24;
 
-export class Collector {
-  constructor(
-    private readonly drawer: Drawer,
-    private readonly judges: Judges,
-    private readonly settings: EvalSettings,
-    private readonly label: string,
-  ) {}
+export interface Measuring {
+  collector: SampleCollector;
+  judges: Judges;
+  settings: EvalSettings;
+  /** Names the model in progress messages. */
+  label: string;
+  reporter: Reporter;
+}
 
-  async greedy(): Promise<Problem[]> {
-    const wants = range(this.drawer.rows.length).map((row) => ({ row, kind: "greedy", count: 1 }));
-    const judged = await this.#greedily(wants, this.settings.maxTokens, "greedy", (row, one) =>
-      this.#judge(row, one),
-    );
-    return judged.map((greedy) => ({ greedy }));
-  }
+function greedily(
+  measuring: Measuring,
+  requests: StoredRequest[],
+  maxTokens: number,
+  what: string,
+  source: Source<StoredRequest> = measuring.collector,
+): Promise<Judged[]> {
+  const { judges, label, reporter } = measuring;
+  return answerGreedily(source, requests, {
+    scorer: judges.scorer,
+    maxTokens,
+    label: `${label}, ${what}`,
+    reporter,
+  });
+}
 
-  async addSamples(problems: readonly Problem[]): Promise<void> {
-    const { samples: count, sampleRows, maxTokens, temperature } = this.settings;
-    if (count === 0) return;
-    const { rows } = this.drawer;
-    const picked = pickPlaces(rows, sampleRows).filter((row) => at(problems, row).greedy.correct !== null);
-    for (const { places, ...part } of partsOf(picked.length, count)) {
-      const wants = places.map((place) => ({ row: at(picked, place), kind: "sample", count }));
-      const sampling = { maxTokens, temperature, label: `${this.label}, ${count} samples`, part };
-      await this.drawer.draw(wants, sampling, async (drawn, index) => {
-        const { row } = at(wants, index);
-        at(problems, row).group = await judgeSamples(this.judges, at(rows, row), drawn);
-      });
-    }
-  }
+function greedyIds({ collector }: Measuring, place: number): number[] {
+  return collector.log.read({ row: place, kind: "greedy", index: 0 }).ids ?? [];
+}
 
-  /** Only what was cut off goes on. A local model continues where it stopped. */
-  async addLonger(problems: readonly Problem[], cap: number): Promise<void> {
-    const isLocal = this.drawer.source instanceof LocalSource;
-    const cut = range(problems.length).filter((row) => at(problems, row).greedy.truncated);
-    const wants = cut.map((row) => {
-      const start = isLocal ? { ids: this.#stored(row).ids, text: "" } : undefined;
-      return { row, kind: `greedy to ${cap}`, count: 1, start };
+export async function collectGreedy(measuring: Measuring): Promise<ProblemOutcome[]> {
+  const { collector, settings } = measuring;
+  const requests = collector.rows.map((_, place) => collector.request(place, "greedy"));
+  return (await greedily(measuring, requests, settings.maxTokens, "greedy")).map((greedy) => ({ greedy }));
+}
+
+export async function addSamples(measuring: Measuring, problems: readonly ProblemOutcome[]): Promise<void> {
+  const { collector, judges, settings, label, reporter } = measuring;
+  const { samples, sampleRows } = settings;
+  if (samples === 0) return;
+  const requests = pickPlaces(collector.rows, sampleRows)
+    .filter((place) => at(problems, place).greedy.correct !== null)
+    .map((place) => collector.request(place, "sample", samples));
+  const onGroup = progressCounter(reporter, `${label}, ${samples} samples`, requests.length);
+  await generateGroups(
+    collector,
+    requests,
+    { ...settings, signal: reporter.signal, onGroup },
+    async (group, { row, place }) => {
+      at(problems, place).group = await judgeSamples(judges, row, group);
+    },
+  );
+}
+
+/** Lets each greedy completion that was cut off go on to `cap`. A local model continues where it stopped. */
+export async function addLonger(
+  measuring: Measuring,
+  problems: readonly ProblemOutcome[],
+  cap: number,
+): Promise<void> {
+  const { collector, settings } = measuring;
+  const isLocal = collector.source instanceof LocalSource;
+  const requests = range(problems.length)
+    .filter((place) => at(problems, place).greedy.truncated)
+    .map((place) => {
+      const start = isLocal ? { ids: greedyIds(measuring, place), text: "" } : undefined;
+      return collector.request(place, `greedy to ${cap}`, 1, start);
     });
-    for (const problem of problems) problem.longer = problem.greedy;
-    await this.#greedily(
-      wants,
-      isLocal ? cap - this.settings.maxTokens : cap,
-      `to ${cap} tokens`,
-      async (row, one) => {
-        at(problems, row).longer = await this.#judge(row, one);
-      },
-    );
-  }
+  const answers = await greedily(
+    measuring,
+    requests,
+    isLocal ? cap - settings.maxTokens : cap,
+    `to ${cap} tokens`,
+  );
+  for (const problem of problems) problem.longer = problem.greedy;
+  for (const [index, { place }] of requests.entries()) at(problems, place).longer = answers[index];
+}
 
-  /** Cuts each greedy completion that is still going at the budget, and makes the model answer there. */
-  async addBudget(problems: readonly Problem[], budget: number): Promise<void> {
-    const isOver = ({ greedy }: Problem): boolean => greedy.truncated || (greedy.tokens ?? Infinity) > budget;
-    const over = range(problems.length).filter((row) => isOver(at(problems, row)));
-    const cuts = await this.#cut(over, budget);
-    const record = (row: number, { correct }: Judged, tokens: number, forced: boolean): void => {
-      const problem = at(problems, row);
-      problem.budgets = [...(problem.budgets ?? []), { budget, correct: correct === true, forced, tokens }];
-    };
-    const wants = over.flatMap((row, index) => {
-      const { text, ids, truncated } = at(cuts, index);
-      if (!truncated) return [];
-      const isThinking =
-        /<think>/i.test(text) && splitReasoning(text).response === "" && !/<\/think>/i.test(text);
-      const push = (isThinking ? "\n</think>" : "") + this.settings.forceAnswer;
-      const start = ids ? { ids, text: push } : { text: text + push };
-      return [{ row, kind: `forced at ${budget} by ${digest(push)}`, count: 1, start }];
-    });
-    const forced = new Set(wants.map(({ row }) => row));
-    for (const [row, { greedy }] of problems.entries())
-      if (!forced.has(row)) record(row, greedy, Math.min(budget, greedy.tokens ?? budget), false);
-    await this.#greedily(wants, answerTokens, `budget ${budget}`, async (row, one) => {
-      const answered = { ...one, text: upToAnswer(one.text, this.settings.forceAnswer), truncated: false };
-      record(row, await this.#judge(row, answered), budget + (one.tokens ?? answerTokens), true);
-    });
-  }
-
-  /** A server gives no ids to cut at, so it is asked again under the smaller cap. */
-  async #cut(rows: readonly number[], budget: number): Promise<Drawn[]> {
-    const { source } = this.drawer;
-    if (!(source instanceof LocalSource)) {
-      const kind = budget === this.settings.maxTokens ? "greedy" : `greedy to ${budget}`;
-      const wants = rows.map((row) => ({ row, kind, count: 1 }));
-      return this.#greedily(wants, budget, `cut at ${budget}`, (_, one) => one);
-    }
-    const { prompter } = source.codec;
-    return rows.map((row) => {
-      const ids = this.#stored(row).ids?.slice(0, budget) ?? [];
-      return { ids, text: prompter.finish(ids, prompter.prompt(at(this.drawer.rows, row))), truncated: true };
+/** The greedy completions, cut at `budget`. A server gives no ids to cut at, so it is asked again under that cap. */
+async function cutAt(measuring: Measuring, places: readonly number[], budget: number): Promise<Completion[]> {
+  const { collector, settings, label, reporter } = measuring;
+  if (collector.source instanceof LocalSource) {
+    const { prompter } = collector.source.textFormat;
+    return places.map((place) => {
+      const ids = greedyIds(measuring, place).slice(0, budget);
+      return { ids, text: prompter.finish(ids, prompter.prompt(at(collector.rows, place))), truncated: true };
     });
   }
+  const kind = budget === settings.maxTokens ? "greedy" : `greedy to ${budget}`;
+  const requests = places.map((place) => collector.request(place, kind));
+  const onGroup = progressCounter(reporter, `${label}, cut at ${budget}`, requests.length);
+  const sampling = { maxTokens: budget, temperature: 0, signal: reporter.signal, onGroup };
+  return generateGroups(collector, requests, sampling, (group) => at(group, 0));
+}
 
-  #stored(row: number): Drawn {
-    return this.drawer.log.read({ row, kind: "greedy", index: 0 });
-  }
+/** `source`, with each completion ending at the answer that `forceAnswer` drew from the model. */
+function endingAtAnswer(source: Source<StoredRequest>, forceAnswer: string): Source<StoredRequest> {
+  return {
+    generate: (requests, options) =>
+      source.generate(requests, {
+        ...options,
+        onCompletion: (request, seed, whole) =>
+          options.onCompletion(request, seed, {
+            ...whole,
+            text: upToAnswer(whole.text, forceAnswer),
+            truncated: false,
+          }),
+      }),
+  };
+}
 
-  async #judge(row: number, drawn: Drawn): Promise<Judged> {
-    const { scorer, signal } = this.judges;
-    return at(await judge(scorer, at(this.drawer.rows, row), [drawn], signal), 0);
-  }
-
-  async #greedily<Result>(
-    wants: readonly Want[],
-    maxTokens: number,
-    what: string,
-    use: (row: number, drawn: Drawn) => Result | Promise<Result>,
-  ): Promise<Result[]> {
-    const results: Result[][] = [];
-    for (const { places, ...part } of partsOf(wants.length, 1)) {
-      const some = places.map((place) => at(wants, place));
-      const sampling = { maxTokens, temperature: 0, label: `${this.label}, ${what}`, part };
-      results.push(
-        await this.drawer.draw(some, sampling, (drawn, index) => use(at(some, index).row, at(drawn, 0))),
-      );
-    }
-    return results.flat();
+/** Cuts each greedy completion that is still going at the budget, and makes the model answer there. */
+export async function addBudget(
+  measuring: Measuring,
+  problems: readonly ProblemOutcome[],
+  budget: number,
+): Promise<void> {
+  const { collector, settings } = measuring;
+  const isOver = ({ greedy }: ProblemOutcome): boolean =>
+    greedy.truncated || (greedy.tokens ?? Infinity) > budget;
+  const over = range(problems.length).filter((place) => isOver(at(problems, place)));
+  const requests = (await cutAt(measuring, over, budget)).flatMap(({ text, ids, truncated }, index) => {
+    if (!truncated) return [];
+    const isThinking =
+      /<think>/i.test(text) && splitReasoning(text).response === "" && !/<\/think>/i.test(text);
+    const push = (isThinking ? "\n</think>" : "") + settings.forceAnswer;
+    const start = ids ? { ids, text: push } : { text: text + push };
+    return [collector.request(at(over, index), `forced at ${budget} by ${digest(push)}`, 1, start)];
+  });
+  const answers = await greedily(
+    measuring,
+    requests,
+    answerTokens,
+    `budget ${budget}`,
+    endingAtAnswer(collector, settings.forceAnswer),
+  );
+  const forcedAt = new Map(requests.map(({ place }, index) => [place, at(answers, index)]));
+  for (const [place, problem] of problems.entries()) {
+    const forced = forcedAt.get(place);
+    const tokens = forced
+      ? budget + (forced.tokens ?? answerTokens)
+      : Math.min(budget, problem.greedy.tokens ?? budget);
+    const correct = (forced ?? problem.greedy).correct === true;
+    problem.budgets = [...(problem.budgets ?? []), { budget, correct, forced: forced !== undefined, tokens }];
   }
 }
 
@@ -146,8 +180,8 @@ function upToAnswer(text: string, push: string): string {
 export async function judgeWritten(
   written: readonly (WrittenProblem | undefined)[],
   judges: Judges,
-): Promise<(Problem | undefined)[]> {
-  const judgeOne = async (problem: WrittenProblem | undefined): Promise<Problem | undefined> => {
+): Promise<(ProblemOutcome | undefined)[]> {
+  const judgeOne = async (problem: WrittenProblem | undefined): Promise<ProblemOutcome | undefined> => {
     if (!problem) return undefined;
     const { row, greedy, samples } = problem;
     return {
@@ -155,7 +189,7 @@ export async function judgeWritten(
       group: samples.length > 0 ? await judgeSamples(judges, row, samples) : undefined,
     };
   };
-  const problems: (Problem | undefined)[] = [];
+  const problems: (ProblemOutcome | undefined)[] = [];
   for (const some of chunks(written, 64)) problems.push(...(await Promise.all(some.map(judgeOne))));
   return problems;
 }

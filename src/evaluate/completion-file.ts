@@ -2,15 +2,17 @@
 
 import { at, groupBy } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import { toJson } from "../base/json.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
 import { ColumnFinder } from "../data/columns.js";
+import { isTrue, isTruncated, replyText } from "../data/completions.js";
 import { toReply } from "../data/messages.js";
 import { type Columns, type DataSource, placeOf, readRows } from "../data/source.js";
 import type { Row } from "../data/types.js";
-import type { Drawn } from "./draw/types.js";
+import type { Completion } from "../rollout/types.js";
 
 /** With its own columns, which rewards may read. */
-type Written = Drawn & { row: Row };
+type Written = Completion & { row: Row };
 
 export interface WrittenProblem {
   row: Row;
@@ -23,13 +25,9 @@ export interface WrittenProblem {
 /** Equal for rows of one problem. A row with nothing to tell it by is known by its place. */
 export function problemKey(row: Row, place: number): string {
   const question = row.prompt ?? row.id ?? row.task_id;
-  const exact = (_: string, value: unknown): unknown => (typeof value === "bigint" ? String(value) : value);
-  const gold = typeof row.answer === "object" ? row.answer : String(row.answer);
-  return question == null ? String(place) : JSON.stringify([question, gold], exact);
-}
 
-function isTrue(value: unknown): boolean {
-  return /^(true|yes|1)$/i.test(String(value).trim());
+  const gold = typeof row.answer === "object" ? row.answer : String(row.answer);
+  return question == null ? String(place) : toJson([question, gold]);
 }
 
 function isGreedy(row: Row): boolean {
@@ -45,11 +43,9 @@ function completionsOf(row: Row): Written[] {
   const columns = new ColumnFinder(row);
   const counted = replies.length === 1 ? Number(columns.first(["tokens", "completion_tokens"])) : Number.NaN;
   return replies.map((reply = "") => ({
-    text: Array.isArray(reply)
-      ? reply.flatMap(({ role, content }) => (role === "assistant" ? [content] : [])).join("\n")
-      : reply,
+    text: replyText(reply),
     tokens: counted > 0 ? counted : undefined,
-    truncated: isTrue(columns.get("truncated")) || columns.get("finish_reason") === "length",
+    truncated: isTruncated(row),
     row,
   }));
 }

@@ -1,35 +1,37 @@
 // Measures a model, cheapest checks first: config, rewards and rows, and only then the weights.
 
 import { at, sum } from "../base/arrays.js";
+import type { OnClose } from "../base/clean-up.js";
+import { withCleanUps } from "../base/clean-up.js";
 import { InputError } from "../base/errors.js";
 import type { Reporter } from "../base/progress.js";
-import type { Scorer } from "../verify/scorer.js";
-import type { RewardSpec } from "../verify/spec.js";
-import type { Judges, Problem } from "./attempts.js";
+import { keepingWarnings } from "../base/progress.js";
+import { type EvalConfig, type EvalSettings, longCapOf, resolveEvalConfig } from "../config/evaluate.js";
+import { rewardsOf } from "../config/measuring.js";
+import { sampleStoreConfig, withSampleStoreConfig } from "../config/stored.js";
+import { LocalSource } from "../rollout/local-model.js";
+import { RemoteSource } from "../rollout/remote-source.js";
+import { Scorers } from "../rollout/rewards.js";
+import { currentFormat } from "../store/formats.js";
+import { defaultFolder, originOf, SampleStore } from "../store/sample-store.js";
+import type { Judges, ProblemOutcome } from "./attempts.js";
 import { problemKey } from "./completion-file.js";
-import { type EvalConfig, type EvalSettings, longCapOf, resolveEvalConfig } from "./config.js";
-import { LocalSource } from "./draw/local.js";
-import { RemoteSource } from "./draw/remote.js";
-import { defaultFolder, originOf, SampleStore } from "./draw/store.js";
-import { keepingWarnings, reportFaults } from "./judge.js";
 import { readText } from "./perplexity.js";
-import { type ProblemSet, pickPlaces, readProblemSets } from "./problem-sets.js";
+import type { ProblemSet } from "./problem-sets.js";
+import { limitRows, picksHeldOut, readProblemSets } from "./problem-sets.js";
 import { openRankers } from "./rankers.js";
 import { writeReport } from "./report/files.js";
 import { findingsOf } from "./report/findings.js";
 import { divideRows, type Results, recordsOf, sectionsOf } from "./report/sections.js";
-import { type EvalReport, reportFormat } from "./report/types.js";
-import { openScorer } from "./scorer.js";
-import { rewardsOf } from "./settings.js";
+import type { EvalReport } from "./report/types.js";
 import { type Plan, runSide, textSection } from "./side.js";
-import { storableConfig } from "./stored-config.js";
 import { type CompletionFile, findAuthor, findBaseline, readCompletionFile } from "./subjects.js";
 
 export type EvalOptions = EvalConfig & Reporter;
 
 function setOfFile(
   { name, problems }: CompletionFile,
-  { evalSize, rewards }: EvalSettings,
+  settings: EvalSettings,
   reporter: Reporter,
 ): ProblemSet {
   const all = [...problems.values()];
@@ -39,8 +41,7 @@ function setOfFile(
     );
   }
   const rows = all.map(({ row }) => row);
-  const picked = pickPlaces(rows, evalSize).map((place) => at(rows, place));
-  return { name, rows: picked, rewards: rewardsOf(rewards, undefined) };
+  return { name, rows: limitRows(rows, settings), rewards: rewardsOf(settings.rewards, undefined) };
 }
 
 function checkOverlap({ name, problems }: CompletionFile, { rows }: ProblemSet, reporter: Reporter): void {
@@ -53,32 +54,22 @@ function checkOverlap({ name, problems }: CompletionFile, { rows }: ProblemSet, 
     );
 }
 
-async function runEvaluation(
-  settings: EvalSettings,
-  given: Reporter,
-  cleanUps: (() => unknown)[],
-): Promise<EvalReport> {
+async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: OnClose): Promise<EvalReport> {
   const { reporter, warnings } = keepingWarnings(given);
-  const scorers = new Map<RewardSpec[], Scorer>();
-  const open = async (specs: RewardSpec[]): Promise<Scorer> => {
-    const scorer = scorers.get(specs) ?? (await openScorer(specs, settings));
-    if (!scorers.has(specs)) cleanUps.push(() => scorer.close());
-    scorers.set(specs, scorer);
-    return scorer;
-  };
+  const scorers = new Scorers(settings, onClose);
   const file = await readCompletionFile(settings.completions, settings, reporter);
   const problemSets = file
     ? [setOfFile(file, settings, reporter)]
     : await readProblemSets(settings, reporter);
   const main = at(problemSets, 0);
   const divisions = divideRows(main.rows, [settings.by ?? []].flat());
-  const scorer = await open(main.rewards);
+  const scorer = await scorers.open(main.rewards);
   const subject = file ?? (await findAuthor(settings, reporter));
   const baseline = await findBaseline(settings, reporter);
   if (baseline && "problems" in baseline) checkOverlap(baseline, main, reporter);
   const subjects = baseline ? [subject, baseline] : [subject];
   const sources = subjects.flatMap((one) => ("problems" in one ? [] : [one]));
-  cleanUps.push(...sources.map((source) => () => source.close()));
+  for (const source of sources) onClose(() => source.close());
 
   const { generalText = baseline instanceof LocalSource && subject instanceof LocalSource } = settings;
   if (generalText && !(subject instanceof LocalSource))
@@ -86,21 +77,27 @@ async function runEvaluation(
       "generalText needs a model that runs here, and not an endpoint or a file of completions",
     );
   const text = generalText ? await readText(generalText === true ? undefined : generalText) : undefined;
-  const judges: Judges = { scorer, rankers: await openRankers(settings, open), signal: reporter.signal };
+  const judges: Judges = { scorer, rankers: await openRankers(settings, scorers), signal: reporter.signal };
   const sets: Plan["sets"] = [];
   for (const set of problemSets)
-    sets.push({ ...set, judges: { ...judges, scorer: await open(set.rewards) } });
+    sets.push({ ...set, judges: { ...judges, scorer: await scorers.open(set.rewards) } });
 
   const origin = originOf(
-    "identity" in subject ? subject : { identity: "a file of completions" },
+    "identity" in subject ? await subject.identity() : "a file of completions",
     main.rows,
     settings,
   );
   const served = sources.some((source) => source instanceof RemoteSource);
   const folder = settings.out ?? defaultFolder("eval", subject.name, origin, served);
-  const manifest = { job: "eval", origin, config: storableConfig(settings), wait: !settings.out } as const;
+  const manifest = {
+    job: "eval",
+    origin,
+    config: sampleStoreConfig(settings),
+    picksHeldOut: picksHeldOut(settings),
+    wait: !settings.out,
+  } as const;
   const store = await SampleStore.open(folder, manifest, reporter);
-  cleanUps.push(() => store.close());
+  onClose(() => store.close());
 
   const longCap = longCapOf(settings);
   const plan = {
@@ -113,10 +110,10 @@ async function runEvaluation(
   };
   const own = await runSide(subject, "Model", plan);
   const base = baseline && (await runSide(baseline, "Baseline", plan));
-  for (const one of scorers.values()) reportFaults(one, reporter);
+  scorers.reportFaults(reporter);
 
   const resultsOf = (set: number): Results => ({
-    model: at(own.problems, set) as Problem[],
+    model: at(own.problems, set) as ProblemOutcome[],
     baseline: base?.problems[set],
   });
   const sections = sectionsOf(resultsOf(0), divisions, longCap);
@@ -125,7 +122,7 @@ async function runEvaluation(
   const generated = [...own.generated, ...(base?.generated ?? [])];
   const { maxTokens, temperature, seed } = settings;
   const measured: Omit<EvalReport, "findings"> = {
-    format: reportFormat,
+    format: currentFormat,
     accuracy: sections.model.greedy.accuracy.value,
     rows: main.rows.length,
     unjudged: main.rows.length - sections.model.problems,
@@ -154,12 +151,8 @@ async function runEvaluation(
   return report;
 }
 
-export async function evaluate(options: EvalOptions): Promise<EvalReport> {
+export async function evaluateModel(options: EvalOptions): Promise<EvalReport> {
   const { signal, onProgress, onWarning, ...config } = options;
-  const cleanUps: (() => unknown)[] = [];
-  try {
-    return await runEvaluation(resolveEvalConfig(config), { signal, onProgress, onWarning }, cleanUps);
-  } finally {
-    for (const cleanUp of cleanUps.reverse()) await cleanUp();
-  }
+  const settings = resolveEvalConfig(withSampleStoreConfig("eval", config));
+  return withCleanUps((onClose) => runEvaluation(settings, { signal, onProgress, onWarning }, onClose));
 }

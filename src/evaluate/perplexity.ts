@@ -3,11 +3,11 @@ import { at, chunks, mean, sum } from "../base/arrays.js";
 import { codeOf, InputError } from "../base/errors.js";
 import { decodeText, openBytes } from "../data/formats/text.js";
 import type { Model } from "../engine/model.js";
-import type { Codec } from "../engine/roll-out.js";
 import type { Sequence } from "../model/packing.js";
-import type { PassageMeasure, TextMeasure } from "../run/records.js";
 import { calibration, type Prediction } from "../stats/calibration.js";
 import { type PairedDifference, pairedDifference } from "../stats/paired.js";
+import type { PassageMeasure, TextMeasure } from "../store/run-records.js";
+import type { TextFormat } from "../text/prompt.js";
 import { generalText } from "./general-text.js";
 
 /** Only the start of a longer file is read, so that a probe costs seconds. */
@@ -16,11 +16,9 @@ const windowTokens = 128;
 /** At this temperature the likeliest token takes all the probability. */
 const cold = 1e-3;
 
-export type { PassageMeasure, TextMeasure };
-
 export interface TextOptions {
   model: Model;
-  codec: Codec;
+  textFormat: TextFormat;
   /** From `readText`. */
   text: readonly string[];
   signal?: AbortSignal;
@@ -31,8 +29,8 @@ export async function readText(file?: string): Promise<readonly string[]> {
   if (file === undefined) return generalText;
   let text = "";
   try {
-    const { start, bytes, close } = await openBytes(file);
-    for await (const piece of decodeText(file, start, bytes)) {
+    const { bytes, close } = await openBytes(file);
+    for await (const piece of decodeText(file, bytes)) {
       text += piece;
       if (text.length >= mostCharacters) break;
     }
@@ -49,7 +47,7 @@ export async function readText(file?: string): Promise<readonly string[]> {
 }
 
 /** A window opens as plain text does in training: with BOS, or else with the EOS of a text before it. */
-function windowsOf(text: readonly string[], { tokenizer, maxPositions }: Codec): Sequence[] {
+function windowsOf(text: readonly string[], { tokenizer, maxPositions }: TextFormat): Sequence[] {
   const prompt = tokenizer.bosIds.length > 0 ? tokenizer.bosIds : [tokenizer.eosId];
   const size = Math.min(windowTokens, maxPositions - prompt.length);
   return text
@@ -69,8 +67,8 @@ function summarise(tokens: readonly Token[]): PassageMeasure {
   };
 }
 
-export async function measureText({ model, codec, text, signal }: TextOptions): Promise<TextMeasure> {
-  const windows = windowsOf(text, codec);
+export async function measureText({ model, textFormat, text, signal }: TextOptions): Promise<TextMeasure> {
+  const windows = windowsOf(text, textFormat);
   const plain = await model.measure(windows, { read: "tokens", signal });
   const sharp = await model.measure(windows, { read: "tokens", temperature: cold, signal });
   // A pass gives only the actual token's log-prob. When cold, that is its logit's distance from the highest,
@@ -95,8 +93,8 @@ export async function measureText({ model, codec, text, signal }: TextOptions): 
  * The temperature, from 0.05 to 20, under which the text is likeliest. The loss has one minimum, where it equals
  * the entropy, so a secant search kept inside a bracket needs few passes.
  */
-export async function fitTextTemperature({ model, codec, text, signal }: TextOptions): Promise<number> {
-  const windows = windowsOf(text, codec);
+export async function fitTextTemperature({ model, textFormat, text, signal }: TextOptions): Promise<number> {
+  const windows = windowsOf(text, textFormat);
   let [low, high] = [Math.log(0.05), Math.log(20)];
   let last: { log: number; excess: number } | undefined;
   let log = 0;

@@ -1,34 +1,26 @@
 // The rows that an evaluation scores.
+
 import { isDeepStrictEqual } from "node:util";
-import { at, range } from "../base/arrays.js";
+import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
-import { deriveSeed } from "../base/random.js";
-import { type DataSource, defaultRewardOf, readRows } from "../data/source.js";
+import type { EvalSettings } from "../config/evaluate.js";
+import { rewardsOf, runConfigOf } from "../config/measuring.js";
+import { promptColumns } from "../config/shared.js";
+import type { DataSource } from "../data/source.js";
+import { defaultRewardOf } from "../data/source.js";
 import { isSource, parseSource, resolveSourcePaths } from "../data/source-schema.js";
-import { promptKey } from "../data/split.js";
+import { limitEvalRows, pickPlaces, readEvalRows } from "../data/split.js";
 import type { Row } from "../data/types.js";
-import { checkPromptTemplate } from "../model/prompt.js";
+import { readSampleManifest } from "../store/sample-store.js";
+import { checkPromptTemplate } from "../text/prompt-settings.js";
 import type { RewardSpec } from "../verify/spec.js";
-import type { EvalSettings } from "./config.js";
-import { type HeldOutSet, heldOutSets } from "./held-out.js";
-import { rewardsOf, runConfigOf } from "./settings.js";
+import { type HeldOutSet, heldOutSets } from "./run-problems.js";
 
 export interface ProblemSet {
   name: string;
   rows: Row[];
   rewards: RewardSpec[];
-}
-
-/** The places of at most `size` rows, in order. Not the first ones, since files are often sorted by level. */
-export function pickPlaces(rows: readonly Row[], size: number | undefined): number[] {
-  if (size === undefined || size >= rows.length) return range(rows.length);
-  const ranked = rows.map((row, place) => ({ place, rank: deriveSeed("evaluated", promptKey(row)) }));
-  return ranked
-    .sort((a, b) => a.rank - b.rank)
-    .slice(0, size)
-    .map(({ place }) => place)
-    .sort((a, b) => a - b);
 }
 
 export function nameOfSource(source: DataSource): string {
@@ -38,20 +30,19 @@ export function nameOfSource(source: DataSource): string {
   return "task" in parsed ? `task:${parsed.task}` : "hub" in parsed ? parsed.hub : parsed.file;
 }
 
-function requiredOf({ promptTemplate }: EvalSettings): string[] {
-  return promptTemplate === undefined ? ["prompt"] : [];
+function readSet(source: DataSource, settings: EvalSettings, reporter: Reporter): Promise<Row[]> {
+  return readEvalRows(source, { ...settings, require: promptColumns(settings), ...downloadEvents(reporter) });
 }
 
-function readSet(source: DataSource, settings: EvalSettings, reporter: Reporter): Promise<Row[]> {
-  const parsed = parseSource(source);
-  const sized = "task" in parsed ? { ...parsed, limit: parsed.limit ?? settings.evalSize } : parsed;
-  const { columns } = settings;
-  return readRows(sized, {
-    columns,
-    require: requiredOf(settings),
-    part: "test",
-    ...downloadEvents(reporter),
-  });
+/** Whether `evalSize` picks the rows that training would hold out. An evaluation of release 0.1.0 keeps its own. */
+export function picksHeldOut({ out }: EvalSettings): boolean {
+  const stored = out === undefined ? undefined : readSampleManifest(out);
+  return !stored || stored.picksHeldOut === true;
+}
+
+export function limitRows(rows: Row[], settings: EvalSettings): Row[] {
+  if (picksHeldOut(settings)) return limitEvalRows(rows, settings.evalSize);
+  return pickPlaces(rows, settings.evalSize).map((place) => at(rows, place));
 }
 
 /** `data` or a run's held-out sets, and then those of `evalData`. The first gets every measure. */
@@ -67,7 +58,7 @@ export async function readProblemSets(settings: EvalSettings, reporter: Reporter
     const own = rewardsOf(rewards ?? (run?.rewards as RewardSpec[] | undefined), data);
     sets.push({ name: nameOfSource(data), rows: await readSet(data, settings, reporter), rewards: own });
   } else if (model !== undefined && run) {
-    const heldOut = await heldOutSets(model, requiredOf(settings), reporter);
+    const heldOut = await heldOutSets(model, promptColumns(settings), reporter);
     // The user's rewards replace those of the first set, wherever they are used.
     const isReplaced = (set: HeldOutSet): boolean => isDeepStrictEqual(set.rewards, heldOut[0]?.rewards);
     sets.push(...heldOut.map((set) => (rewards && isReplaced(set) ? { ...set, rewards } : set)));
@@ -92,7 +83,6 @@ export async function readProblemSets(settings: EvalSettings, reporter: Reporter
   return sets.map(({ name, rows, rewards: own }) => {
     checkPromptTemplate(settings, rows, name);
     const named = Object.hasOwn(evalRewards, name) ? ([evalRewards[name]].flat() as RewardSpec[]) : undefined;
-    const picked = pickPlaces(rows, settings.evalSize).map((place) => at(rows, place));
-    return { name, rows: picked, rewards: rewardsOf(named ?? own, undefined) };
+    return { name, rows: limitRows(rows, settings), rewards: rewardsOf(named ?? own, undefined) };
   });
 }

@@ -1,28 +1,30 @@
 // Learned scorers that pick among a problem's samples without knowing its answer.
+
 import { at } from "../base/arrays.js";
 import { isModulePath } from "../base/module.js";
+import type { RankerName } from "../config/measuring.js";
+import { rankerNames } from "../config/measuring.js";
 import type { Row } from "../data/types.js";
+import type { Scorers } from "../rollout/rewards.js";
+import type { Completion } from "../rollout/types.js";
 import type { Scorer } from "../verify/scorer.js";
 import type { RewardSpec } from "../verify/spec.js";
-import type { Drawn } from "./draw/types.js";
 import { judge } from "./judge.js";
 
-export const rankerNames = ["orm", "prm"] as const;
-export type RankerName = (typeof rankerNames)[number];
 export type Rankers = Partial<Record<RankerName, Scorer>>;
 export type RankerScores = Partial<Record<RankerName, number | null>>;
 
 /** A bare name is a trained scorer's run. Any other reward will do too. */
 export async function openRankers(
   settings: Partial<Record<RankerName, RewardSpec>>,
-  open: (specs: RewardSpec[]) => Promise<Scorer>,
+  scorers: Scorers,
 ): Promise<Rankers> {
   const rankers: Rankers = {};
   for (const name of rankerNames) {
     const spec = settings[name];
     if (spec === undefined) continue;
     const isModel = typeof spec === "string" && !isModulePath(spec);
-    rankers[name] = await open([isModel ? { use: "model", model: spec } : spec]);
+    rankers[name] = await scorers.open([isModel ? { use: "model", model: spec } : spec]);
   }
   return rankers;
 }
@@ -31,12 +33,12 @@ export async function openRankers(
 export async function rank(
   rankers: Rankers,
   row: Row,
-  drawn: readonly Drawn[],
+  completions: readonly Completion[],
   signal: AbortSignal | undefined,
 ): Promise<RankerScores[]> {
-  const scores = drawn.map((): RankerScores => ({}));
+  const scores = completions.map((): RankerScores => ({}));
   for (const [name, ranker] of Object.entries(rankers) as [RankerName, Scorer][]) {
-    const judged = await judge(ranker, row, drawn, signal);
+    const judged = await judge(ranker, row, completions, signal);
     for (const [index, { reward }] of judged.entries()) at(scores, index)[name] = reward;
   }
   return scores;

@@ -2,18 +2,19 @@
 
 import { at } from "../base/arrays.js";
 import type { Reporter } from "../base/progress.js";
-import type { Judges, Problem } from "./attempts.js";
-import { Collector, judgeWritten } from "./collect.js";
+import { type EvalSettings, longCapOf } from "../config/evaluate.js";
+import { LocalSource } from "../rollout/local-model.js";
+import { SampleCollector } from "../rollout/sample-collector.js";
+import type { TextMeasure } from "../store/run-records.js";
+import { originOf, type SampleStore } from "../store/sample-store.js";
+import type { Judges, ProblemOutcome } from "./attempts.js";
+import { addBudget, addLonger, addSamples, collectGreedy, judgeWritten } from "./collect.js";
 import { problemKey } from "./completion-file.js";
-import { type EvalSettings, longCapOf } from "./config.js";
-import { Drawer } from "./draw/drawer.js";
-import { LocalSource } from "./draw/local.js";
-import { originOf, type SampleStore } from "./draw/store.js";
-import { answerClasses } from "./judge.js";
-import { compareText, fitTextTemperature, measureText, type TextMeasure } from "./perplexity.js";
+import { compareText, fitTextTemperature, measureText } from "./perplexity.js";
 import type { ProblemSet } from "./problem-sets.js";
 import type { EvalReport, TextSummary } from "./report/types.js";
 import type { Subject } from "./subjects.js";
+import { answerClasses } from "./vote.js";
 
 export interface Plan {
   settings: EvalSettings;
@@ -29,18 +30,24 @@ type FittedText = TextMeasure & { temperature: number };
 
 export interface Side {
   /** By set, and then by row. */
-  problems: (Problem | undefined)[][];
+  problems: (ProblemOutcome | undefined)[][];
   text?: FittedText;
   generated: EvalReport["generated"][];
 }
 
-/** An answer that a model piles onto is among the first few that it gives. */
-function classed(problems: (Problem | undefined)[], { scorer }: Judges): (Problem | undefined)[] {
+/** Only the first so many distinct answers are compared for equivalence, to bound the cost. */
+const comparedAnswers = 16;
+
+/** Gives problems whose greedy answers are equivalent the same `answerClass`. */
+function withAnswerClasses(
+  problems: (ProblemOutcome | undefined)[],
+  { scorer }: Judges,
+): (ProblemOutcome | undefined)[] {
   const present = problems.filter((problem) => problem !== undefined);
   const classes = answerClasses(
     present.map(({ greedy }) => greedy),
     scorer.sameAnswer,
-    16,
+    comparedAnswers,
   );
   for (const [index, problem] of present.entries()) problem.answerClass = classes[index];
   return problems;
@@ -51,24 +58,30 @@ export async function runSide(subject: Subject, label: string, plan: Plan): Prom
   if ("problems" in subject) {
     const { rows, judges } = at(sets, 0);
     const written = rows.map((row, place) => subject.problems.get(problemKey(row, place)));
-    return { problems: [classed(await judgeWritten(written, judges), judges)], generated: [] };
+    return { problems: [withAnswerClasses(await judgeWritten(written, judges), judges)], generated: [] };
   }
   const side: Side = { problems: [], generated: [] };
   for (const [index, { name, rows, judges }] of sets.entries()) {
-    const log = await store.log(originOf(subject, rows, settings));
-    const drawer = new Drawer(subject, rows, log, settings.seed, reporter);
-    const collector = new Collector(drawer, judges, settings, index === 0 ? label : `${label} on ${name}`);
-    const problems = await collector.greedy();
-    side.problems.push(classed(problems, judges));
-    side.generated.push(drawer.fresh);
+    const log = await store.log(originOf(await subject.identity(), rows, settings));
+    const collector = new SampleCollector(subject, rows, log, settings.seed);
+    const measuring = {
+      collector,
+      judges,
+      settings,
+      reporter,
+      label: index === 0 ? label : `${label} on ${name}`,
+    };
+    const problems = await collectGreedy(measuring);
+    side.problems.push(withAnswerClasses(problems, judges));
+    side.generated.push(collector.generated);
     if (index > 0) continue;
-    if (plan.goesLonger) await collector.addLonger(problems, longCapOf(settings));
-    for (const budget of settings.budgets) await collector.addBudget(problems, budget);
-    await collector.addSamples(problems);
-    drawer.checkAuthors();
+    if (plan.goesLonger) await addLonger(measuring, problems, longCapOf(settings));
+    for (const budget of settings.budgets) await addBudget(measuring, problems, budget);
+    await addSamples(measuring, problems);
+    collector.checkAuthors(reporter);
   }
   if (text && subject instanceof LocalSource) {
-    side.text = await store.remember(["general text", subject.identity, text], async () => {
+    side.text = await store.cached(["general text", await subject.identity(), text], async () => {
       reporter.onProgress?.(`${label}, general text`, { transient: true });
       const options = { ...(await subject.open()), text, signal: reporter.signal };
       const measured = await measureText(options);

@@ -1,22 +1,24 @@
 // The two sides of an evaluation: the model, and its baseline. Either may be a file of completions.
+
 import { existsSync, statSync } from "node:fs";
 import { InputError } from "../base/errors.js";
 import type { Reporter } from "../base/progress.js";
+import type { EvalSettings } from "../config/evaluate.js";
+import { runConfigOf } from "../config/measuring.js";
 import type { DataSource } from "../data/source.js";
-import { isRun, RunReader } from "../run/reader.js";
+import { trainsScorer } from "../objective/presets.js";
+import { findSource, isUrl } from "../rollout/find-source.js";
+import type { NamedSource } from "../rollout/types.js";
+import { isRun, RunReader } from "../store/run-reader.js";
 import { readCompletions, type WrittenProblem } from "./completion-file.js";
-import type { EvalSettings } from "./config.js";
-import { findSource, isUrl } from "./draw/source.js";
-import type { Source } from "./draw/types.js";
 import { nameOfSource } from "./problem-sets.js";
-import { runConfigOf } from "./settings.js";
 
 export interface CompletionFile {
   name: string;
   problems: Map<string, WrittenProblem>;
 }
 
-export type Subject = Source | CompletionFile;
+export type Subject = NamedSource | CompletionFile;
 
 export async function readCompletionFile(
   source: DataSource | undefined,
@@ -28,10 +30,10 @@ export async function readCompletionFile(
 }
 
 /** The model or the server that is to write the completions. */
-export async function findAuthor(settings: EvalSettings, reporter: Reporter): Promise<Source> {
+export async function findAuthor(settings: EvalSettings, reporter: Reporter): Promise<NamedSource> {
   const { model } = settings;
   const use = (runConfigOf(model)?.algorithm as { use?: string } | undefined)?.use ?? "";
-  if (["orm", "prm", "reward-model"].includes(use)) {
+  if (trainsScorer(use)) {
     throw new InputError(
       `${model} scores answers and writes none. Evaluate a model with --samples 16 --${use === "prm" ? use : "orm"} ${model}`,
     );
@@ -44,7 +46,7 @@ function findServer(
   server: { url: string; apiKeyEnv?: string },
   settings: EvalSettings,
   reporter: Reporter,
-): Promise<Source> {
+): Promise<NamedSource> {
   const { endpoint, model } = settings;
   const own = typeof endpoint === "object" ? endpoint : { url: endpoint ?? model, apiKeyEnv: undefined };
   const hostOf = (url: string): string => (URL.canParse(url) ? new URL(url).origin : url);

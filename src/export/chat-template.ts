@@ -2,10 +2,10 @@
 // all render the model's Jinja, so a bare question becomes the prompt that the model was trained on.
 
 import type { Message } from "../data/types.js";
-import { compileChatTemplate, contentMarker } from "../model/chat-template.js";
-import { messagesOf, type PromptSettings } from "../model/prompt-settings.js";
-import { fillTemplate, placeholdersOf } from "../model/prompt-template.js";
-import { ownTemplateMarker } from "../model/tokenizer-files.js";
+import { compileChatTemplate, contentMarker } from "../text/chat-template.js";
+import { messagesOf, type PromptSettings } from "../text/prompt-settings.js";
+import { fillTemplate, placeholdersOf } from "../text/prompt-template.js";
+import { ownTemplateMarker } from "../text/tokenizer-files.js";
 import { addedTokenText, type ExportSource } from "./source.js";
 
 /** Uses only the escapes that every Jinja engine knows, and keeps tag delimiters out of strings. */

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { sum } from "../base/arrays.js";
 import { InputError, parseInput } from "../base/errors.js";
 import type { Reporter } from "../base/progress.js";
-import { placeholdersOf } from "../model/prompt-template.js";
+import { placeholdersOf } from "../text/prompt-template.js";
 import { merged, peft } from "./folder.js";
 import { gguf } from "./gguf/index.js";
 import { openSource } from "./source.js";
@@ -35,8 +35,7 @@ export interface ExportResult extends Written {
   bytes: number;
 }
 
-/** Writes a run's weights for other tools, with the prompt that it was trained on. */
-export async function exportModel(options: ExportConfig & Reporter): Promise<ExportResult> {
+export async function exportWeights(options: ExportConfig & Reporter): Promise<ExportResult> {
   const { onProgress, onWarning, signal, ...rest } = options;
   const reporter = { onProgress, onWarning, signal };
   const { run, format, out, overwrite, dtype: asked } = parseInput(exportConfig, rest, "export");

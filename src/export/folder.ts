@@ -17,10 +17,10 @@ import { adapterConfigFile, adapterWeightsFile } from "../model/adapter-config.j
 import { weightShapes } from "../model/architecture.js";
 import { scalarHeadFile } from "../model/network.js";
 import { shardIndex, type TensorSource, writeTensors } from "../model/safetensors.js";
-import { stopStrings } from "../model/stop.js";
-import { tokenizerFiles } from "../model/tokenizer.js";
-import { promptFile } from "../model/tokenizer-files.js";
 import { byteLength } from "../tensor/transfer.js";
+import { stopStrings } from "../text/stop.js";
+import { tokenizerFiles } from "../text/tokenizer.js";
+import { promptFile } from "../text/tokenizer-files.js";
 import { chatTemplateOf } from "./chat-template.js";
 import { withMergedWeights } from "./merged-weights.js";
 import { modelCard } from "./model-card.js";

@@ -1,10 +1,10 @@
 // A model's weights with its adapter added in fp32, one tensor at a time, so that an export needs little memory.
 import { Adapter } from "../model/adapter.js";
 import { weightReader } from "../model/weights.js";
+import { ensureAddon } from "../setup/index.js";
 import { loadAddon } from "../tensor/addon.js";
 import { openDevice } from "../tensor/device.js";
 import * as ops from "../tensor/ops.js";
-import { ensureAddon } from "../tensor/setup/index.js";
 import { type Dtype, scope, type Tensor } from "../tensor/tensor.js";
 import { toBytes } from "../tensor/transfer.js";
 import type { ExportSource } from "./source.js";

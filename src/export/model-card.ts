@@ -1,8 +1,10 @@
 // The README.md of an exported folder. Every figure in it is one that the run measured.
+
 import { stringify } from "yaml";
 import { isRepoId } from "../hub/repo.js";
-import type { RunReader } from "../run/reader.js";
-import type { Comparison } from "../run/records.js";
+import { describeChange, percent, points, signed } from "../stats/figures.js";
+import type { RunReader } from "../store/run-reader.js";
+import type { Comparison } from "../store/run-records.js";
 import type { ExportSource } from "./source.js";
 
 /** User text stays text: the fence is longer than any run of backticks inside it. */
@@ -16,19 +18,12 @@ function plain(text: string): string {
 }
 
 function comparisonRow({ set, measure, pairs, before, after, value, low, high, p }: Comparison): string {
-  const scaled = (share: number): string =>
-    measure === "loss" ? share.toFixed(3) : (100 * share).toFixed(1);
-  const [unit, changeUnit] = measure === "loss" ? ["", ""] : ["%", " points"];
-  const change = `${value < 0 ? "" : "+"}${scaled(value)}${changeUnit} (${scaled(low)} to ${scaled(high)})`;
-  const cells = [
-    plain(set),
-    measure,
-    pairs,
-    scaled(before) + unit,
-    scaled(after) + unit,
-    change,
-    p.toPrecision(2),
-  ];
+  const level = (figure: number): string => (measure === "loss" ? figure.toFixed(3) : percent(figure));
+  const change = describeChange(
+    { value, low, high },
+    measure === "loss" ? (figure) => signed(figure, 3) : points,
+  );
+  const cells = [plain(set), measure, pairs, level(before), level(after), change, p.toPrecision(2)];
   return `| ${cells.join(" | ")} |`;
 }
 
@@ -37,7 +32,7 @@ function results(run: RunReader): string[] {
   if (!summary) return ["The run had not finished when it was exported, so it has no final results."];
   const warnings = summary.warnings.map(({ step, message }) => `- Step ${step}: ${plain(message)}`);
   const table = [
-    "| Held-out set | Measure | Rows | Before | After | Change (95% interval) | p |",
+    "| Held-out set | Measure | Rows | Before | After | Change | p |",
     "| --- | --- | --- | --- | --- | --- | --- |",
     ...summary.comparisons.map(comparisonRow),
   ];

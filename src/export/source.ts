@@ -4,12 +4,12 @@ import { readJson } from "../base/files.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
 import type { Architecture } from "../model/architecture.js";
 import { readArchitecture } from "../model/families/index.js";
-import type { PromptSettings } from "../model/prompt.js";
 import type { ModelFiles } from "../model/source.js";
-import { loadTokenizer, type Tokenizer } from "../model/tokenizer.js";
-import { readTokenizerFiles, type TokenizerDescription } from "../model/tokenizer-files.js";
-import { findModel, rememberedPrompt } from "../run/model.js";
-import { isRun, RunReader } from "../run/reader.js";
+import { findModel, rememberedPrompt } from "../store/find-model.js";
+import { isRun, RunReader } from "../store/run-reader.js";
+import type { PromptSettings } from "../text/prompt-settings.js";
+import { loadTokenizer, type Tokenizer } from "../text/tokenizer.js";
+import { readTokenizerFiles, type TokenizerDescription } from "../text/tokenizer-files.js";
 
 export interface ExportSource {
   name: string;

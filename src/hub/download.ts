@@ -4,7 +4,9 @@ import { createReadStream, renameSync, rmSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { RunError } from "../base/errors.js";
 import { syncPath } from "../base/files.js";
-import { type Client, causeOf, type Reply, request, TransientError, withRetries } from "./client.js";
+import { causeOf, HttpError } from "../base/http.js";
+import type { HubClient, Reply } from "./client.js";
+import { persistently, request } from "./client.js";
 
 export interface Download {
   /** The file, as messages name it. */
@@ -45,7 +47,7 @@ async function saveBody(reply: Reply, download: Download, start: number): Promis
       const chunk = await reader.read().catch(causeOf);
       if (typeof chunk === "string") return chunk;
       if (chunk.done) break;
-      reply.keepAlive();
+
       await file.appendFile(chunk.value);
       received += chunk.value.length;
       if (received > (download.size ?? Infinity)) break;
@@ -53,15 +55,16 @@ async function saveBody(reply: Reply, download: Download, start: number): Promis
     }
     return undefined;
   } finally {
+    reader?.releaseLock();
     await file.close();
   }
 }
 
-async function fetchRest(client: Client, download: Download): Promise<string | undefined> {
+async function fetchRest(client: HubClient, download: Download): Promise<string | undefined> {
   const had = sizeOf(download.partial);
   const reply = await request(client, download.path, {
     method: "GET",
-    timeout: client.settings.stallTimeout,
+    kind: "download",
     headers: had > 0 ? { range: `bytes=${had}-` } : {},
   });
   try {
@@ -78,16 +81,16 @@ async function fetchRest(client: Client, download: Download): Promise<string | u
     rmSync(download.partial, { force: true });
     return "the server could not resume";
   } finally {
-    reply.close();
+    await reply.response.body?.cancel().catch(() => {});
   }
 }
 
 /** The caller holds the file's lock. */
-export async function downloadFile(client: Client, download: Download): Promise<void> {
+export async function downloadFile(client: HubClient, download: Download): Promise<void> {
   const { partial, size } = download;
   // Only bytes beyond the furthest so far count as progress, or a file that is always damaged would loop.
   let furthest = sizeOf(partial);
-  await withRetries(client, download.what, async () => {
+  await persistently(client, download.what, async () => {
     const had = sizeOf(partial);
     download.onBytes(had);
     const broken = had > 0 && had >= (size ?? Infinity) ? undefined : await fetchRest(client, download);
@@ -95,11 +98,11 @@ export async function downloadFile(client: Client, download: Download): Promise<
     const advanced = received > furthest;
     furthest = Math.max(furthest, received);
     if (broken !== undefined || received < (size ?? 0)) {
-      throw new TransientError(`the transfer broke off (${broken ?? "too few bytes"})`, 0, advanced);
+      throw new HttpError(`the transfer broke off (${broken ?? "too few bytes"})`, undefined, advanced);
     }
     if (received !== (size ?? received) || !(await matchesEtag(partial, download.etag))) {
       rmSync(partial);
-      throw new TransientError("its content does not match the hub's checksum");
+      throw new HttpError("its content does not match the hub's checksum");
     }
   });
   syncPath(partial);

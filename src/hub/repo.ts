@@ -1,20 +1,16 @@
 // A model or data set on the hub, pinned to one commit, whose files are downloaded when first asked for.
+
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { z } from "zod";
 import { InputError, RunError } from "../base/errors.js";
+import type { Send } from "../base/http.js";
+import { causeOf, HttpError, httpClient } from "../base/http.js";
 import { acquireLock } from "../base/lock.js";
 import { isCommit, isInnerPath, RepoCache, type RepoType } from "./cache.js";
-import {
-  type Client,
-  causeOf,
-  fetchThrough,
-  type Reply,
-  request,
-  TransientError,
-  withRetries,
-} from "./client.js";
+import type { HubClient, Reply } from "./client.js";
+import { persistently, request } from "./client.js";
 import { downloadFile } from "./download.js";
 import { hubSettings } from "./settings.js";
 
@@ -34,7 +30,7 @@ export interface RepoOptions {
   /** Called with a message when another process is downloading the same file. */
   onWait?: (message: string) => void;
   signal?: AbortSignal;
-  fetch?: typeof fetch;
+  send?: Send;
   env?: NodeJS.ProcessEnv;
   /** The first pause before a failed request is repeated, in milliseconds. */
   retryDelay?: number;
@@ -76,7 +72,7 @@ class HubRepo implements Repo {
   readonly #options: RepoOptions;
   readonly #type: RepoType;
   readonly #wanted: string;
-  readonly #client: Client;
+  readonly #client: HubClient;
   readonly #cache: RepoCache;
   readonly #files = new Map<string, Promise<string | undefined>>();
   /** Why only the cache is used, if it is. */
@@ -88,7 +84,10 @@ class HubRepo implements Repo {
     this.#options = options;
     this.#type = options.type ?? "model";
     this.#wanted = options.revision ?? "main";
-    this.#client = { settings, fetch: options.fetch ?? fetchThrough(settings.proxy), signal, retryDelay };
+    const sender = (timeoutMs: number): Send =>
+      options.send ?? httpClient({ proxies: settings.proxies, timeoutMs });
+    const send = { answer: sender(settings.answerTimeout), download: sender(settings.stallTimeout) };
+    this.#client = { settings, send, signal, retryDelay };
     this.#cache = new RepoCache(settings.cache, this.#type, options.id);
     this.#offline = settings.offline ? "HF_HUB_OFFLINE is set" : undefined;
   }
@@ -101,7 +100,7 @@ class HubRepo implements Repo {
     const cached = isCommit(this.#wanted) ? this.#wanted : this.#cache.commitOf(this.#wanted);
     if (cached === undefined) {
       if (this.#offline) throw this.#notCached(this.#options.id);
-      this.revision = await withRetries(this.#client, this.#options.id, () => this.#askCommit());
+      this.revision = await persistently(this.#client, this.#options.id, () => this.#askCommit());
       return;
     }
     this.revision = cached;
@@ -133,7 +132,7 @@ class HubRepo implements Repo {
   async listing(): Promise<{ files: string[]; card: unknown }> {
     let listing = parseListing(this.#cache.listing(this.revision));
     if (!listing && this.#offline) throw this.#notCached(`The list of files of ${this.#options.id}`);
-    listing ??= await withRetries(this.#client, this.#options.id, () => this.#askListing(this.revision));
+    listing ??= await persistently(this.#client, this.#options.id, () => this.#askListing(this.revision));
     return { files: listing.siblings.map(({ rfilename }) => rfilename), card: listing.cardData };
   }
 
@@ -152,7 +151,7 @@ class HubRepo implements Repo {
   async #download(name: string): Promise<boolean> {
     const what = `${name} of ${this.#options.id}`;
     const path = this.#pathOf(this.revision, name);
-    const reply = await withRetries(this.#client, what, () => this.#head(path));
+    const reply = await persistently(this.#client, what, () => this.#head(path));
     const { status, ok, headers } = reply.response;
     if (status === 404 && (reply.header("x-error-code") ?? "EntryNotFound") === "EntryNotFound") {
       // A mirror's bare 404 may only mean that the mirror lacks the file, so it is not remembered.
@@ -200,32 +199,20 @@ class HubRepo implements Repo {
 
   async #askListing(revision: string): Promise<Listing> {
     const path = `api/${this.#type}s/${this.#options.id}/revision/${encodeURIComponent(revision)}`;
-    const reply = await request(this.#client, path, {
-      method: "GET",
-      timeout: this.#client.settings.stallTimeout,
+    const reply = await request(this.#client, path, { method: "GET", kind: "download" });
+
+    const text = await reply.response.text().catch((error: unknown) => {
+      throw new HttpError(`the transfer broke off (${causeOf(error)})`);
     });
-    try {
-      if (!reply.response.ok) throw this.#refusal(reply);
-      const text = await reply.response.text().catch((error: unknown) => {
-        throw new TransientError(`the transfer broke off (${causeOf(error)})`);
-      });
-      const listing = parseListing(text);
-      if (!listing)
-        throw new RunError(`${this.#host} does not answer as a model hub does. Check HF_ENDPOINT.`);
-      this.#cache.saveListing(listing.sha, text);
-      return listing;
-    } finally {
-      reply.close();
-    }
+    if (!reply.response.ok) throw this.#refusal(reply);
+    const listing = parseListing(text);
+    if (!listing) throw new RunError(`${this.#host} does not answer as a model hub does. Check HF_ENDPOINT.`);
+    this.#cache.saveListing(listing.sha, text);
+    return listing;
   }
 
-  async #head(path: string): Promise<Reply> {
-    const reply = await request(this.#client, path, {
-      method: "HEAD",
-      timeout: this.#client.settings.answerTimeout,
-    });
-    reply.close();
-    return reply;
+  #head(path: string): Promise<Reply> {
+    return request(this.#client, path, { method: "HEAD", kind: "answer" });
   }
 
   #pathOf(revision: string, name: string): string {

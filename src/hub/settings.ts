@@ -1,8 +1,11 @@
 // The environment variables of Python's huggingface_hub, with the same meanings and defaults.
+
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { InputError } from "../base/errors.js";
+import type { Proxies } from "../base/http.js";
+import { readProxies } from "../base/http.js";
 
 export interface HubSettings {
   cache: string;
@@ -10,7 +13,7 @@ export interface HubSettings {
   endpoint: string;
   token: string | undefined;
   offline: boolean;
-  proxy: { httpProxy: string; httpsProxy: string; noProxy: string } | undefined;
+  proxies: Proxies;
   /** How long to wait for an answer about a file, in milliseconds. */
   answerTimeout: number;
   /** How long a download may stall, in milliseconds. */
@@ -58,22 +61,6 @@ function readEndpoint(env: NodeJS.ProcessEnv): string {
   return endpoint;
 }
 
-function readProxy(env: NodeJS.ProcessEnv): HubSettings["proxy"] {
-  const address = (name: string): string => {
-    const written = env[name.toLowerCase()] || env[name];
-    if (!written) return "";
-    const url = written.includes("://") ? written : `http://${written}`;
-    // The message leaves the address out, since it may hold a password.
-    if (!/^https?:/i.test(url) || !URL.canParse(url))
-      throw new InputError(`${name} must be an http:// or https:// address.`);
-    return url;
-  };
-  const [httpProxy, httpsProxy] = [address("HTTP_PROXY"), address("HTTPS_PROXY")];
-  return httpProxy || httpsProxy
-    ? { httpProxy, httpsProxy, noProxy: env.no_proxy || env.NO_PROXY || "" }
-    : undefined;
-}
-
 export function hubSettings(env: NodeJS.ProcessEnv): HubSettings {
   const home = expandHome(env.HF_HOME || join(env.XDG_CACHE_HOME || "~/.cache", "huggingface"));
   const offline = isOn(env.HF_HUB_OFFLINE) || isOn(env.TRANSFORMERS_OFFLINE);
@@ -82,7 +69,7 @@ export function hubSettings(env: NodeJS.ProcessEnv): HubSettings {
     endpoint: readEndpoint(env),
     token: readToken(env, home),
     offline,
-    proxy: offline ? undefined : readProxy(env),
+    proxies: readProxies(offline ? {} : env),
     answerTimeout: milliseconds(env.HF_HUB_ETAG_TIMEOUT, 10),
     stallTimeout: milliseconds(env.HF_HUB_DOWNLOAD_TIMEOUT, 30),
   };

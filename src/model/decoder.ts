@@ -15,7 +15,7 @@ export interface PackedTokens {
 }
 
 /** Stores a layer's new keys and values, and returns all that the segments' spans refer to. */
-export type Remember = (layer: number, key: Tensor, value: Tensor) => [key: Tensor, value: Tensor];
+export type WriteKvCache = (layer: number, key: Tensor, value: Tensor) => [key: Tensor, value: Tensor];
 
 /** One batch's way through the model. Its tensors belong to the arena in which it was made. */
 export class Decoder {
@@ -23,17 +23,17 @@ export class Decoder {
   readonly #packed: PackedTokens;
   readonly #attend: Attend;
   readonly #angles?: { cos: Tensor; sin: Tensor };
-  readonly #remember: Remember;
+  readonly #writeKvCache: WriteKvCache;
 
   constructor(
     weights: WeightSet,
     packed: PackedTokens,
-    remember: Remember = (_, key, value) => [key, value],
+    writeKvCache: WriteKvCache = (_, key, value) => [key, value],
   ) {
     const { architecture, backend } = weights;
     this.#weights = weights;
     this.#packed = packed;
-    this.#remember = remember;
+    this.#writeKvCache = writeKvCache;
     this.#attend = backend.planAttention(packed.segments, architecture.headSize);
     if ("frequencies" in architecture.positions) {
       const angles = ops.outer(
@@ -61,7 +61,7 @@ export class Decoder {
     return scope(() => {
       const qkv = backend.project(this.#norm(x, layer.attentionNorm), layer.qkv, adapter.qkv);
       const [query, key, value] = this.#split(this.#position(qkv, layer.headNorms));
-      const attended = this.#attend(query, ...this.#remember(index, key, value));
+      const attended = this.#attend(query, ...this.#writeKvCache(index, key, value));
       const middle = ops.add(x, backend.project(attended, layer.out, adapter.out));
       const wide = backend.project(this.#norm(middle, layer.mlpNorm), layer.up, adapter.up);
       return ops.add(middle, backend.project(this.#activate(wide), layer.down, adapter.down));

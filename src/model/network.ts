@@ -8,13 +8,13 @@ import { readJson, writeJson } from "../base/files.js";
 import type { Backend, Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
+import { tokenizerFiles } from "../text/tokenizer.js";
+import { promptFile } from "../text/tokenizer-files.js";
 import { Adapter, type LayerAdapter } from "./adapter.js";
 import type { BaseModel, LoraShape } from "./adapter-config.js";
 import type { Decoder } from "./decoder.js";
 import { readArchitecture } from "./families/index.js";
 import { expectTensor, listTensors, readTensor, sourcesOf, writeTensors } from "./safetensors.js";
-import { tokenizerFiles } from "./tokenizer.js";
-import { promptFile } from "./tokenizer-files.js";
 import {
   type Parameter,
   type Storage,

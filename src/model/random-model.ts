@@ -5,8 +5,8 @@ import { InputError } from "../base/errors.js";
 import { writeJson } from "../base/files.js";
 import { cachePath } from "../base/paths.js";
 import { Random } from "../base/random.js";
+import { byteTokenizer, traceWords, writeByteTokenizer } from "../text/byte-tokenizer.js";
 import { weightShapes } from "./architecture.js";
-import { byteTokenizer, traceWords, writeByteTokenizer } from "./byte-tokenizer.js";
 import { readArchitecture } from "./families/index.js";
 import { type TensorSource, writeTensors } from "./safetensors.js";
 

@@ -3,6 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { InputError } from "../base/errors.js";
 import { isRepoId, openRepo, type RepoOptions } from "../hub/repo.js";
+import { tokenizerFiles } from "../text/tokenizer.js";
 import {
   adapterConfigFile,
   adapterWeightsFile,
@@ -12,7 +13,6 @@ import {
 import { readArchitecture } from "./families/index.js";
 import { randomModel } from "./random-model.js";
 import { shardIndex, shardNames } from "./safetensors.js";
-import { tokenizerFiles } from "./tokenizer.js";
 
 export interface ModelFiles {
   /** Holds config.json, the weights and the tokenizer. */

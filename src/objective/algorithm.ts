@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { parseInput } from "../base/errors.js";
 import { isModulePath } from "../base/module.js";
+import { withoutUndefined } from "../base/objects.js";
 import {
   type AlgorithmSettings,
   type InlineFunction,
@@ -101,8 +102,7 @@ export type AlgorithmSpec = FullSpec["use"] | FullSpec;
 type Changes<T> = { [Key in keyof T]?: T[Key] | undefined };
 
 function merge<T extends object>(base: T, changes: Changes<T> = {}): T {
-  const given = Object.entries(changes).filter(([, value]) => value !== undefined);
-  return { ...base, ...Object.fromEntries(given) };
+  return { ...base, ...withoutUndefined(changes) };
 }
 
 function mergePart<T extends object>(

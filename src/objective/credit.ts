@@ -1,9 +1,11 @@
 // How a term's score reaches the tokens: inside the completion's reward, or beside it.
+
 import { z } from "zod";
 import { at, sum } from "../base/arrays.js";
 import { Random, type SeedPart } from "../base/random.js";
+import { sumReward } from "./reward.js";
 import { centred, isConstant, standardised } from "./standardise.js";
-import type { Completion, JudgedCompletion, StepSpan, Term } from "./types.js";
+import type { Completion, Credit, JudgedCompletion, StepSpan, Term } from "./types.js";
 
 const modes = ["scalar", "unscaled", "per-token", "process"] as const;
 
@@ -15,8 +17,6 @@ const fullCredit = z.discriminatedUnion("mode", [
     centred: z.boolean().default(true),
   }),
 ]);
-
-export type Credit = z.output<typeof fullCredit>;
 
 /** A mode's name, or `{ mode }` with options. Gives the latter in full. */
 export const creditSchema = z
@@ -35,6 +35,11 @@ export function scoreOf(completion: Completion, term: Term): number {
   return completion.scores[term.name] ?? 0;
 }
 
+/** The completion's reward under these terms, whatever weights it was first scored with. */
+export function rewardOf(completion: Completion, terms: readonly Term[]): number {
+  return sumReward(terms, (term) => completion.scores[term.name]);
+}
+
 export function stepsOf(completion: Completion, term: Term): readonly StepSpan[] {
   return completion.steps?.[term.name] ?? [];
 }
@@ -49,7 +54,7 @@ function shuffleTerm(group: readonly JudgedCompletion[], term: Term, random: Ran
     const steps = stepsOf(completion, term).map((span) => ({ ...span, score: at(pool, taken++) }));
     return {
       ...completion,
-      reward: completion.reward + term.weight * ((score ?? 0) - scoreOf(completion, term)),
+
       scores: { ...completion.scores, [term.name]: score },
       steps: { ...completion.steps, [term.name]: steps },
     };
@@ -66,18 +71,20 @@ export function shuffleTerms(
   for (const term of terms) {
     if (term.shuffle) shuffled = shuffleTerm(shuffled, term, new Random(...key, "shuffle", term.name));
   }
-  return shuffled;
+  return terms.some((term) => term.shuffle)
+    ? shuffled.map((completion) => ({ ...completion, reward: rewardOf(completion, terms) }))
+    : shuffled;
 }
 
 /** An amount that is added to the advantages of some of a completion's tokens. */
-interface Grant {
+interface TokenCredit {
   row: number;
   start: number;
   end: number;
   amount: number;
 }
 
-function stepGrants(group: readonly Completion[], term: Term): Grant[] {
+function stepCredits(group: readonly Completion[], term: Term): TokenCredit[] {
   return group.flatMap((completion, row) =>
     stepsOf(completion, term)
       .map(({ start, end, score }) => ({ row, start, end: Math.min(end, completion.length), amount: score }))
@@ -85,16 +92,21 @@ function stepGrants(group: readonly Completion[], term: Term): Grant[] {
   );
 }
 
-function perTokenGrants(group: readonly Completion[], term: Term, gated: boolean, centre: boolean): Grant[] {
-  const grants = stepGrants(group, term).filter(({ row }) => !gated || at(group, row).correct !== false);
-  if (!centre) return grants;
-  if (isConstant(grants.map(({ amount }) => amount))) return [];
-  const tokens = sum(grants.map(({ start, end }) => end - start));
-  const meanScore = sum(grants.map(({ start, end, amount }) => (end - start) * amount)) / tokens;
-  return grants.map((grant) => ({ ...grant, amount: grant.amount - meanScore }));
+function perTokenCredits(
+  group: readonly Completion[],
+  term: Term,
+  gated: boolean,
+  centre: boolean,
+): TokenCredit[] {
+  const credits = stepCredits(group, term).filter(({ row }) => !gated || at(group, row).correct !== false);
+  if (!centre) return credits;
+  if (isConstant(credits.map(({ amount }) => amount))) return [];
+  const tokens = sum(credits.map(({ start, end }) => end - start));
+  const meanScore = sum(credits.map(({ start, end, amount }) => (end - start) * amount)) / tokens;
+  return credits.map((credit) => ({ ...credit, amount: credit.amount - meanScore }));
 }
 
-function grantsOf(group: readonly Completion[], term: Term): Grant[] {
+function creditsOf(group: readonly Completion[], term: Term): TokenCredit[] {
   const { credit } = term;
   switch (credit?.mode) {
     case "unscaled":
@@ -105,12 +117,12 @@ function grantsOf(group: readonly Completion[], term: Term): Grant[] {
         amount,
       }));
     case "per-token":
-      return perTokenGrants(group, term, credit.gated, credit.centred);
+      return perTokenCredits(group, term, credit.gated, credit.centred);
     case "process": {
       // DeepSeekMath: a step's standardised score reaches every token up to that step's end.
-      const grants = stepGrants(group, term);
-      const amounts = standardised(grants.map(({ amount }) => amount));
-      return grants.map((grant, index) => ({ ...grant, start: 0, amount: at(amounts, index) }));
+      const credits = stepCredits(group, term);
+      const amounts = standardised(credits.map(({ amount }) => amount));
+      return credits.map((credit, index) => ({ ...credit, start: 0, amount: at(amounts, index) }));
     }
     default:
       return [];
@@ -119,7 +131,7 @@ function grantsOf(group: readonly Completion[], term: Term): Grant[] {
 
 /** Whether the term, at any weight but 0, would tell some of this group's tokens from others. */
 export function separates(group: readonly Completion[], term: Term): boolean {
-  if (creditsSteps(term)) return grantsOf(group, term).some(({ amount }) => amount !== 0);
+  if (creditsSteps(term)) return creditsOf(group, term).some(({ amount }) => amount !== 0);
   return !isConstant(group.map((completion) => scoreOf(completion, term)));
 }
 
@@ -130,7 +142,7 @@ export function addCredit(
   terms: readonly Term[],
 ): void {
   for (const term of terms) {
-    for (const { row, start, end, amount } of grantsOf(group, term)) {
+    for (const { row, start, end, amount } of creditsOf(group, term)) {
       const tokens = at(advantages, row);
       for (let token = start; token < end; token++) tokens[token] = at(tokens, token) + term.weight * amount;
     }

@@ -10,8 +10,8 @@ export function generalisedAdvantages(
 ): Float64Array {
   const advantages = new Float64Array(rewards.length);
   for (let token = rewards.length - 1; token >= 0; token--) {
-    const surprise = at(rewards, token) + discount * (values[token + 1] ?? 0) - at(values, token);
-    advantages[token] = surprise + discount * lambda * (advantages[token + 1] ?? 0);
+    const tdError = at(rewards, token) + discount * (values[token + 1] ?? 0) - at(values, token);
+    advantages[token] = tdError + discount * lambda * (advantages[token + 1] ?? 0);
   }
   return advantages;
 }

@@ -6,7 +6,7 @@ import type { CheckedLoss } from "./custom.js";
 import { clippedLoss, klEstimate } from "./policy-loss.js";
 import type { CriticSettings, OnlineSettings } from "./presets.js";
 import { addMetrics, required } from "./records.js";
-import type { LossShare, Metrics, Outputs, Totals, WeighedCompletion } from "./types.js";
+import type { CompletionWithAdvantages, LossShare, Metrics, Outputs, Totals } from "./types.js";
 
 export interface LossOptions {
   settings: OnlineSettings;
@@ -22,13 +22,13 @@ interface Part {
 }
 
 interface Row {
-  completion: WeighedCompletion;
+  completion: CompletionWithAdvantages;
   outputs: Outputs;
   old: Float64Array;
   totals: Totals;
 }
 
-export function totalsOf(completions: readonly WeighedCompletion[]): Totals {
+export function totalsOf(completions: readonly CompletionWithAdvantages[]): Totals {
   const counted = completions.filter((completion) => completion.counted);
   return {
     completions: counted.length,
@@ -51,36 +51,39 @@ function divisorOf({ completion, totals }: Row, { settings, maxTokens }: LossOpt
 }
 
 /** Truncated importance weights for tokens that were drawn from something other than the old policy. */
-function samplerCorrection(row: Row, settings: OnlineSettings): { weights: Float64Array; metrics: Metrics } {
+function samplerCorrection(
+  row: Row,
+  settings: OnlineSettings,
+): { importance: Float64Array; metrics: Metrics } {
   const { completion, old, totals } = row;
-  if (!completion.sampled) return { weights: old.map(() => 1), metrics: {} };
+  if (!completion.sampled) return { importance: old.map(() => 1), metrics: {} };
   // A server may give no log-prob for a token, which then goes uncorrected.
   const gaps = required(completion.sampled, "sampled", old.length).map((sampled, token) =>
     Number.isFinite(sampled) ? at(old, token) - sampled : 0,
   );
   const correction = settings.samplerCorrection;
-  const weights = gaps.map((gap) => (correction ? Math.min(Math.exp(gap), correction.cap) : 1));
+  const importance = gaps.map((gap) => (correction ? Math.min(Math.exp(gap), correction.cap) : 1));
   const share = completion.active ? 1 / totals.activeTokens : 0;
   const metrics = {
     "sampling/sampling_logp_difference/mean": share * sum(gaps.map(Math.abs)),
-    "sampling/importance_sampling_ratio/mean": share * sum(weights),
+    "sampling/importance_sampling_ratio/mean": share * sum(importance),
   };
-  return { weights, metrics };
+  return { importance, metrics };
 }
 
 function policyPart(row: Row, { settings, custom }: LossOptions): Part {
   const { completion, outputs, old, totals } = row;
   const { advantages, reference } = completion;
-  const { weights, metrics } = samplerCorrection(row, settings);
+  const { importance, metrics } = samplerCorrection(row, settings);
   if (!custom) {
-    const result = clippedLoss({ logp: outputs.logp, old, advantages, correction: weights }, settings);
+    const result = clippedLoss({ logp: outputs.logp, old, advantages, correction: importance }, settings);
     addMetrics(metrics, result.counts, 1 / totals.tokens);
     return { loss: result.loss, gradient: { logp: result.gradient }, metrics };
   }
   const { logp, entropy } = outputs;
   const result = custom.call({ logp, detached: logp, old, advantages, reference, entropy });
   const corrected = (values: Float64Array): Float64Array =>
-    values.map((value, token) => value * at(weights, token));
+    values.map((value, token) => value * at(importance, token));
   addMetrics(metrics, result.metrics, 1 / totals.completions);
   const gradient: Partial<Outputs> = { logp: corrected(result.gradient) };
   if (custom.reads.entropy) gradient.entropy = corrected(result.entropyGradient);
@@ -121,7 +124,7 @@ function valuePart({ completion, outputs, totals }: Row, critic: CriticSettings)
 }
 
 export function completionLoss(
-  completion: WeighedCompletion,
+  completion: CompletionWithAdvantages,
   outputs: Outputs,
   totals: Totals,
   options: LossOptions,

@@ -1,11 +1,11 @@
 import { InputError } from "../base/errors.js";
-import { isJudged, outcomesAgree } from "./advantage.js";
+import { addAdvantages, hasRewardKl } from "./advantages.js";
 import { creditMode, creditsSteps } from "./credit.js";
 import { type CheckedLoss, loadAdvantage, loadLoss } from "./custom.js";
+import { isJudged, outcomesAgree } from "./estimators.js";
 import { completionLoss, totalsOf } from "./online-loss.js";
 import { isEstimator, isOnPolicy, type OnlineSettings } from "./presets.js";
 import type { Needs, OnlineObjective, Term } from "./types.js";
-import { hasRewardKl, weigh } from "./weigh.js";
 
 export interface OnlineOptions {
   maxTokens: number;
@@ -49,7 +49,7 @@ function needsOf(settings: OnlineSettings, custom: CheckedLoss | undefined): Nee
     old: inReward || !isOnPolicy(settings),
     entropy: settings.entropyBonus > 0 || custom?.reads.entropy === true,
     value,
-    beforeWeigh: { reference: inReward, old: inReward, value },
+    forAdvantages: { reference: inReward, old: inReward, value },
   };
 }
 
@@ -67,7 +67,8 @@ export async function createOnlineObjective(
   return {
     needs: needsOf(settings, custom),
     keeps: (group) => !settings.dynamicSampling || !outcomesAgree(group.filter(isJudged), terms),
-    weigh: (groups, step) => weigh(groups, step, { settings, advantage, terms, maxTokens, seed }),
+    advantages: (groups, step) =>
+      addAdvantages(groups, step, { settings, advantage, terms, maxTokens, seed }),
     totals: totalsOf,
     loss: (completion, outputs, totals) =>
       completionLoss(completion, outputs, totals, { settings, maxTokens, custom }),

@@ -135,3 +135,8 @@ export function isEstimator(advantage: OnlineSettings["advantage"]): advantage i
 export function isOnPolicy({ updates }: OnlineSettings): boolean {
   return updates.epochs * updates.minibatches === 1;
 }
+
+/** Whether the algorithm trains a model that scores answers, and writes none. */
+export function trainsScorer(algorithm: string | undefined): boolean {
+  return algorithm === "reward-model" || algorithm === "orm" || algorithm === "prm";
+}

@@ -19,11 +19,11 @@ export function centred(values: readonly number[]): number[] {
 }
 
 /** The standard deviation, and exactly 0 for a constant list or one of fewer than two. */
-export function spread(values: readonly number[]): number {
+export function stdOf(values: readonly number[]): number {
   return isConstant(values) ? 0 : standardDeviation(values);
 }
 
 export function standardised(values: readonly number[]): number[] {
-  const divisor = spread(values) + epsilon;
+  const divisor = stdOf(values) + epsilon;
   return centred(values).map((value) => value / divisor);
 }

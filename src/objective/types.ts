@@ -1,6 +1,5 @@
 // This layer turns rewards and log-probs into a loss and its derivative per token, in float64.
 // It never sees a tensor: the trainer backpropagates the coefficients that it returns.
-import type { Credit } from "./credit.js";
 
 export type Metrics = Record<string, number>;
 
@@ -10,6 +9,10 @@ export interface Outputs {
   entropy?: Float64Array;
   value?: Float64Array;
 }
+
+/** How a term's score reaches the tokens. */
+export type Credit =
+  { mode: "scalar" | "unscaled" | "process" } | { mode: "per-token"; gated: boolean; centred: boolean };
 
 /** One of the run's rewards. Names are unique; each data set of a mix may have its own outcome. */
 export interface Term {
@@ -52,7 +55,7 @@ export interface Completion {
 
 export type JudgedCompletion = Completion & { reward: number };
 
-export interface Weights {
+export interface Advantages {
   /** One for each token. */
   advantages: Float64Array;
   /** Their mean, for logs. */
@@ -64,7 +67,7 @@ export interface Weights {
   active: boolean;
 }
 
-export type WeighedCompletion = Completion & Weights;
+export type CompletionWithAdvantages = Completion & Advantages;
 
 /** The denominators of one update. Add them up across ranks. */
 export interface Totals {
@@ -85,22 +88,22 @@ export interface Needs {
   old: boolean;
   entropy: boolean;
   value: boolean;
-  /** Those that `weigh` reads, of every judged row. The rest can be added later, to active rows only. */
-  beforeWeigh: { reference: boolean; old: boolean; value: boolean };
+  /** Those that `advantages` reads, of every judged row. The rest can be added later, to active rows only. */
+  forAdvantages: { reference: boolean; old: boolean; value: boolean };
 }
 
 export interface OnlineObjective {
   needs: Needs;
   /** False for a group that dynamic sampling drops. */
   keeps(group: readonly Completion[]): boolean;
-  /** Takes the whole batch, of all ranks. Returns copies of its completions with their weights added. */
-  weigh<C extends Completion>(
+  /** Takes the whole batch, of all ranks. Returns copies of its completions with their advantages added. */
+  advantages<C extends Completion>(
     groups: readonly (readonly C[])[],
     step: number,
-  ): { groups: (C & Weights)[][]; metrics: Metrics };
+  ): { groups: (C & Advantages)[][]; metrics: Metrics };
   /** Takes all of one update's completions, inactive ones too. */
-  totals(completions: readonly WeighedCompletion[]): Totals;
-  loss(completion: WeighedCompletion, outputs: Outputs, totals: Totals): LossShare;
+  totals(completions: readonly CompletionWithAdvantages[]): Totals;
+  loss(completion: CompletionWithAdvantages, outputs: Outputs, totals: Totals): LossShare;
 }
 
 /** One completion, as a user's loss sees it. Each array has one number for each token. */
@@ -141,12 +144,12 @@ export interface AdvantageInput {
 }
 
 /** For each completion, one number or one for each token. */
-export type Advantages = readonly (number | ArrayLike<number>)[];
+export type OwnAdvantages = readonly (number | ArrayLike<number>)[];
 
 /** Metrics are logged as means over groups. */
 export type AdvantageFunction = (
   input: AdvantageInput,
-) => Advantages | { advantages: Advantages; metrics?: Metrics };
+) => OwnAdvantages | { advantages: OwnAdvantages; metrics?: Metrics };
 
 export interface OfflineSequence {
   /** The length of this sequence's outputs. */

@@ -1,10 +1,13 @@
 // Sampling from a vLLM server, under one version of an adapter. No reply is trusted.
+
 import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { at } from "../base/arrays.js";
-import { type Endpoint, EndpointError } from "../base/endpoint.js";
+import type { Endpoint } from "../base/endpoint.js";
 import { RunError } from "../base/errors.js";
-import type { Sample, SampleEvents, SampleRequest, SampleSource } from "./types.js";
+import { HttpError } from "../base/http.js";
+import type { Sample, SampleEvents, SampleRequest, SampleSource } from "../sampler/types.js";
+import { plainSampling } from "./plain-sampling.js";
 
 const ids = z.array(z.int().nonnegative());
 const replySchema = z.object({
@@ -75,7 +78,7 @@ export class VllmSource implements SampleSource {
         signal,
       });
     } catch (error) {
-      if (!(error instanceof EndpointError) || error.status === undefined) throw error;
+      if (!(error instanceof HttpError) || error.status === undefined) throw error;
       // A try whose reply was lost may have loaded it.
       if (/already/i.test(error.message)) return;
       throw new RunError(
@@ -93,7 +96,7 @@ export class VllmSource implements SampleSource {
     try {
       return await this.#endpoint.request("completions", { body, signal });
     } catch (error) {
-      if (!(error instanceof EndpointError) || error.status !== 404 || reloads === 0) throw error;
+      if (!(error instanceof HttpError) || error.status !== 404 || reloads === 0) throw error;
       if (this.#loading === loading) this.#loading = undefined;
       return this.#complete(body, signal, reloads - 1);
     }
@@ -108,15 +111,18 @@ export class VllmSource implements SampleSource {
     const limit = Math.min(maxTokens, maxPositions - prompt.ids.length);
     const sampling = {
       n: prompt.seeds.length,
+      // One request gives the whole group, and the server derives each completion's draws from this seed.
       seed: at(prompt.seeds, 0) % 2 ** 31,
       max_tokens: limit,
       temperature,
     };
-    // vLLM would otherwise take these from the model's generation config, and sample another distribution.
-    const whole = { top_p: 1, top_k: -1, min_p: 0, repetition_penalty: 1 };
+
     const wanted = { stop, stop_token_ids: eosIds, logprobs: 0, return_token_ids: true };
     const reply = replySchema.safeParse(
-      await this.#complete({ model: name, prompt: prompt.ids, ...sampling, ...whole, ...wanted }, signal),
+      await this.#complete(
+        { model: name, prompt: prompt.ids, ...sampling, ...plainSampling("vllm"), ...wanted },
+        signal,
+      ),
     );
     if (!reply.success)
       refuseReply(`${at(reply.error.issues, 0).path.join(".")}: ${at(reply.error.issues, 0).message}`);

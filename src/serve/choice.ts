@@ -1,8 +1,8 @@
 // One completion as it grows: tokens in, and out the text that is safe to send.
 import { at } from "../base/arrays.js";
-import { cutAtStop } from "../model/stop.js";
-import type { TextStream, Tokenizer } from "../model/tokenizer.js";
-import type { DrawnToken } from "../rollout/types.js";
+import type { DrawnToken } from "../sampler/types.js";
+import { cutAtStop } from "../text/stop.js";
+import type { TextStream, Tokenizer } from "../text/tokenizer.js";
 
 export interface ServedToken extends Pick<DrawnToken, "id" | "logp" | "alternatives"> {
   /** The characters that it completes, which for EOS are none. */

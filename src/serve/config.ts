@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { InputError, parseInput } from "../base/errors.js";
 import { isLoopback } from "../base/loopback.js";
-import { deviceSettingsShape } from "../engine/settings.js";
-import { promptSettingsShape } from "../model/prompt.js";
+import { deviceSettingsShape } from "../config/shared.js";
+import { promptSettingsShape } from "../text/prompt-settings.js";
 import { rewardSpecSchema } from "../verify/spec.js";
 
 /** The most completions of one prompt that a request may ask for. */

@@ -1,17 +1,19 @@
 // From a checked request to completions. The engine batches whatever overlaps; this bounds how much may wait.
+
 import { randomInt } from "node:crypto";
 import { at, range, sum } from "../base/arrays.js";
-import type { Codec } from "../engine/roll-out.js";
 import { readArchitecture } from "../model/families/index.js";
-import { stopStrings } from "../model/stop.js";
-import type { Policy } from "../run/policy.js";
+import type { Policy } from "../rollout/local-model.js";
+import type { TextFormat } from "../text/prompt.js";
+import { stopStrings } from "../text/stop.js";
+import type { Scorer } from "../verify/scorer.js";
 import { Choice, type Ending, type Piece } from "./choice.js";
 import type { ServeSettings } from "./config.js";
 import { ApiError } from "./errors.js";
 import type { Lease, Models } from "./models.js";
 import { contextError, type Prompts } from "./prompts.js";
 import type { SamplingRequest } from "./requests.js";
-import { type Judges, rank } from "./select.js";
+import { rank } from "./select.js";
 
 export interface Order extends Prompts {
   request: SamplingRequest;
@@ -46,16 +48,21 @@ const leastTemperature = 1e-5;
 
 export class Generator {
   readonly #models: Models;
-  readonly #codec: Codec;
-  readonly #judges: Judges;
+  readonly #textFormat: TextFormat;
+  readonly #rewards: Scorer | undefined;
   readonly #settings: ServeSettings;
   readonly #vocabulary: number;
   #queued = 0;
 
-  constructor(parts: { policy: Policy; models: Models; judges: Judges; settings: ServeSettings }) {
+  constructor(parts: {
+    policy: Policy;
+    models: Models;
+    rewards: Scorer | undefined;
+    settings: ServeSettings;
+  }) {
     this.#models = parts.models;
-    this.#codec = parts.policy.codec;
-    this.#judges = parts.judges;
+    this.#textFormat = parts.policy.textFormat;
+    this.#rewards = parts.rewards;
     this.#settings = parts.settings;
     this.#vocabulary = readArchitecture(parts.policy.model.files.folder).vocabulary;
   }
@@ -94,8 +101,8 @@ export class Generator {
     };
   }
 
-  #endingOf({ prompts, request, stop, eosIds = this.#codec.tokenizer.eosIds }: Order): Ending {
-    const { maxPositions } = this.#codec;
+  #endingOf({ prompts, request, stop, eosIds = this.#textFormat.tokenizer.eosIds }: Order): Ending {
+    const { maxPositions } = this.#textFormat;
     for (const { ids } of prompts) {
       const stray = ids.find((id) => id >= this.#vocabulary);
       if (stray !== undefined) {
@@ -132,7 +139,7 @@ export class Generator {
       temperature = this.#settings.temperature,
       select = this.#settings.select,
     } = request;
-    const { tokenizer, maxPositions } = this.#codec;
+    const { tokenizer, maxPositions } = this.#textFormat;
     const groups = prompts.map(({ ids, opened }) => {
       const maxTokens = Math.min(ending.maxTokens, maxPositions - ids.length);
       return range(count).map(() => new Choice(tokenizer, { ...ending, maxTokens }, opened));
@@ -163,7 +170,7 @@ export class Generator {
     const ranked = sampled.map(async (pieces, index) => {
       if (!selecting) return pieces;
       return (
-        await rank(select, { judges: this.#judges, row: at(prompts, index).row, pieces, signal })
+        await rank(select, { rewards: this.#rewards, row: at(prompts, index).row, pieces, signal })
       ).slice(0, n);
     });
     const choices = (await Promise.all(ranked)).flat();

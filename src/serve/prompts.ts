@@ -1,12 +1,13 @@
 // A request's prompt as token ids, built as training built it.
 import { at } from "../base/arrays.js";
 import type { Message, Prompt, Row } from "../data/types.js";
-import type { Codec } from "../engine/roll-out.js";
 import { exampleTurns } from "../export/chat-template.js";
-import { contentMarker } from "../model/chat-template.js";
-import { createPrompter, type PromptSettings } from "../model/prompt.js";
-import { columnOf, fillTemplate, placeholdersOf } from "../model/prompt-template.js";
-import type { Policy } from "../run/policy.js";
+import type { Policy } from "../rollout/local-model.js";
+import { contentMarker } from "../text/chat-template.js";
+import type { TextFormat } from "../text/prompt.js";
+import { createPrompter } from "../text/prompt.js";
+import type { PromptSettings } from "../text/prompt-settings.js";
+import { columnOf, fillTemplate, placeholdersOf } from "../text/prompt-template.js";
 import { ApiError } from "./errors.js";
 import type { ChatRequest, CompletionRequest } from "./requests.js";
 
@@ -31,7 +32,7 @@ export function contextError(message: string): ApiError {
   return new ApiError(400, message, { code: "context_length_exceeded" });
 }
 
-function checkSize({ maxPositions }: Codec, characters: number): void {
+function checkSize({ maxPositions }: TextFormat, characters: number): void {
   if (characters <= charactersPerToken * maxPositions) return;
   throw contextError(
     `a prompt of ${characters} characters is past this model's context of ${maxPositions} tokens`,
@@ -56,14 +57,14 @@ function rowOf(prompt: Prompt, columns: object | undefined, { promptTemplate = "
 }
 
 function trainedPrompt(
-  codec: Codec,
+  textFormat: TextFormat,
   settings: PromptSettings,
   prompt: Prompt,
   columns?: object,
 ): ServedPrompt {
-  checkSize(codec, JSON.stringify([prompt, settings.promptTemplate && columns]).length);
+  checkSize(textFormat, JSON.stringify([prompt, settings.promptTemplate && columns]).length);
   const row = rowOf(prompt, columns, settings);
-  const { ids, opened } = createPrompter(codec.tokenizer, settings).prompt(row);
+  const { ids, opened } = createPrompter(textFormat.tokenizer, settings).prompt(row);
   return { ids, opened, row };
 }
 
@@ -90,7 +91,7 @@ function stillNeeded(settings: PromptSettings, messages: readonly Message[]): Pr
   };
 }
 
-export function chatPrompts({ codec, prompt }: Policy, request: ChatRequest): Prompts {
+export function chatPrompts({ textFormat, prompt }: Policy, request: ChatRequest): Prompts {
   const { chat_template_kwargs: variables } = request;
   const own = typeof prompt.chatTemplate === "object" ? prompt.chatTemplate : {};
   const settings =
@@ -99,8 +100,8 @@ export function chatPrompts({ codec, prompt }: Policy, request: ChatRequest): Pr
       : prompt;
   const messages = request.messages.map(({ role, content }): Message => ({ role, content }));
   return {
-    prompts: [trainedPrompt(codec, stillNeeded(settings, messages), messages, request.row)],
-    stop: codec.stop,
+    prompts: [trainedPrompt(textFormat, stillNeeded(settings, messages), messages, request.row)],
+    stop: textFormat.stop,
   };
 }
 
@@ -111,7 +112,7 @@ export function promptsOf({ prompt }: CompletionRequest): (string | number[])[] 
 }
 
 /** Whether the caller has put `text` through the chat template already. */
-function isFormatted({ tokenizer }: Codec, text: string): boolean {
+function isFormatted({ tokenizer }: TextFormat, text: string): boolean {
   if (!tokenizer.hasChatTemplate) return false;
   const { text: sample } = createPrompter(tokenizer, {}).prompt({ prompt: "" });
   const opener = /<[^<>\s]+>|\[[A-Z]+\]/.exec(sample)?.[0];
@@ -123,21 +124,23 @@ function isFormatted({ tokenizer }: Codec, text: string): boolean {
  * requests that don't say.
  */
 export function completionPrompts(policy: Policy, request: CompletionRequest, raw: boolean): Prompts {
-  const { codec, prompt: settings } = policy;
+  const { textFormat, prompt: settings } = policy;
   const hasPrompt = [settings.system, settings.examples, settings.promptTemplate].some(
     (part) => part !== undefined,
   );
-  const plain = createPrompter(codec.tokenizer, { chatTemplate: false });
+  const plain = createPrompter(textFormat.tokenizer, { chatTemplate: false });
   const given = promptsOf(request);
   const prompts = given.map((prompt): ServedPrompt => {
     const text =
-      typeof prompt === "string" ? prompt : codec.tokenizer.decode(prompt.slice(0, codec.maxPositions));
+      typeof prompt === "string"
+        ? prompt
+        : textFormat.tokenizer.decode(prompt.slice(0, textFormat.maxPositions));
     const row = { ...request.row, prompt: text };
     if (typeof prompt !== "string") return { ids: prompt, row, opened: "" };
-    checkSize(codec, text.length);
-    const asItStands = request.raw ?? (raw || !hasPrompt || isFormatted(codec, text));
-    if (!asItStands) return trainedPrompt(codec, settings, text, request.row);
+    checkSize(textFormat, text.length);
+    const asItStands = request.raw ?? (raw || !hasPrompt || isFormatted(textFormat, text));
+    if (!asItStands) return trainedPrompt(textFormat, settings, text, request.row);
     return { ids: plain.prompt(row).ids, row, opened: "" };
   });
-  return { prompts, stop: (request.raw ?? (raw || typeof given[0] !== "string")) ? [] : codec.stop };
+  return { prompts, stop: (request.raw ?? (raw || typeof given[0] !== "string")) ? [] : textFormat.stop };
 }

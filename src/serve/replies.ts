@@ -1,7 +1,7 @@
 // Completions in OpenAI's two dialects, whole or as server-sent events.
 import { randomUUID } from "node:crypto";
 import { at } from "../base/arrays.js";
-import type { Tokenizer } from "../model/tokenizer.js";
+import type { Tokenizer } from "../text/tokenizer.js";
 import { alternativesOf, type Piece, type ServedToken } from "./choice.js";
 import type { ApiError } from "./errors.js";
 import type { Generation } from "./generator.js";

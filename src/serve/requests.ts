@@ -1,7 +1,7 @@
 // The bodies that the server accepts. A parameter that would change the answer is either honoured or refused.
 import { z } from "zod";
 import { messageOf, parseInput } from "../base/errors.js";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord } from "../base/objects.js";
 import { maxChoices, selection } from "./config.js";
 import { ApiError } from "./errors.js";
 

@@ -2,7 +2,8 @@ import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { isLoopback } from "../base/loopback.js";
-import type { Policy } from "../run/policy.js";
+import type { Policy } from "../rollout/local-model.js";
+import type { Scorer } from "../verify/scorer.js";
 import type { ServeSettings } from "./config.js";
 import { ApiError, apiErrorOf } from "./errors.js";
 import { Generator, type Order } from "./generator.js";
@@ -11,14 +12,13 @@ import type { Models } from "./models.js";
 import { chatPrompts, completionPrompts, promptsOf } from "./prompts.js";
 import { chatDialect, completionDialect, type Dialect, reply } from "./replies.js";
 import { chatRequest, completionRequest, parseBody, vllmKeys } from "./requests.js";
-import type { Judges } from "./select.js";
 
 type Env = { Bindings: HttpBindings; Variables: { body: string } };
 
 export interface Service {
   policy: Policy;
   models: Models;
-  judges: Judges;
+  rewards: Scorer | undefined;
   settings: ServeSettings;
   onWarning?: (message: string) => void;
 }
@@ -34,7 +34,7 @@ function whileConnected({ env: { outgoing } }: Context<Env>): AbortSignal {
 
 function addCompletions(app: Hono<Env>, service: Service): void {
   const { policy, settings, onWarning } = service;
-  const { tokenizer } = policy.codec;
+  const { tokenizer } = policy.textFormat;
   const generator = new Generator(service);
   const answer = (context: Context<Env>, order: Order, dialect: Dialect): Promise<Response> =>
     reply({
@@ -74,7 +74,7 @@ function addModels(app: Hono<Env>, { models, policy }: Service): void {
     object: "model",
     created,
     owned_by: "rlvr-ts",
-    max_model_len: policy.codec.maxPositions,
+    max_model_len: policy.textFormat.maxPositions,
   });
   app.get("/v1/models", (context) => context.json({ object: "list", data: models.names.map(card) }));
   app.get("/v1/models/:id{.+}", (context) => {

@@ -1,28 +1,21 @@
 // Best-of-N: orders one prompt's completions, best first.
-import { at, mean, range } from "../base/arrays.js";
-import { isRecord } from "../data/formats/types.js";
+import { at, bestFirst, mean, range } from "../base/arrays.js";
 import type { Row } from "../data/types.js";
-import { splitReasoning } from "../verify/reasoning.js";
+import { countVotes } from "../evaluate/vote.js";
 import type { Scored, Scorer } from "../verify/scorer.js";
 import type { Piece } from "./choice.js";
 import type { Selection } from "./config.js";
 import { ApiError } from "./errors.js";
 
-export interface Judges {
+interface Candidates {
   /** The operator's rewards. */
   rewards: Scorer | undefined;
-  /** Reads a final answer for a vote, where no reward does. */
-  math: Scorer;
-}
-
-interface Contest {
-  judges: Judges;
   row: Row;
   pieces: readonly Piece[];
   signal: AbortSignal;
 }
 
-function score(scorer: Scorer, { row, pieces, signal }: Contest): Promise<Scored[]> {
+function score(scorer: Scorer, { row, pieces, signal }: Candidates): Promise<Scored[]> {
   const completions = pieces.map(({ text, tokens, finish }) => ({
     text,
     tokenIds: tokens.map(({ id }) => id),
@@ -31,11 +24,11 @@ function score(scorer: Scorer, { row, pieces, signal }: Contest): Promise<Scored
   return scorer.scoreGroup({ row, completions, signal });
 }
 
-async function byReward(contest: Contest): Promise<number[]> {
-  const { rewards } = contest.judges;
+async function byReward(candidates: Candidates): Promise<number[]> {
+  const { rewards } = candidates;
   if (!rewards)
     throw new ApiError(400, "select: this server was started without a reward", { param: "select" });
-  const scores = await score(rewards, contest);
+  const scores = await score(rewards, candidates);
   if (scores.some(({ reward }) => reward !== null))
     return scores.map(({ reward }) => reward ?? -Number.MAX_VALUE);
   const reason =
@@ -49,52 +42,24 @@ async function byReward(contest: Contest): Promise<number[]> {
   );
 }
 
-/** A JSON object or list, spelled one way whatever its spacing and order of keys. */
-function canonicalJson(text: string): string | undefined {
-  if (!/^\s*[[{]/.test(text)) return undefined;
-  const sorted = (_: string, value: unknown): unknown =>
-    isRecord(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  try {
-    return JSON.stringify(JSON.parse(text, sorted));
-  } catch {
-    return undefined;
-  }
-}
-
-/** For each completion, how many give its answer. One that was cut off before it gave any casts no vote. */
-async function byVote(contest: Contest): Promise<number[]> {
-  const { judges, pieces, row } = contest;
-  const scorer = judges.rewards ?? judges.math;
+async function byVote(candidates: Candidates): Promise<number[]> {
+  const { rewards, pieces, row } = candidates;
   // Rewards read a completion's answer only beside a gold one. Whether the two match is not used.
-  const scores = await score(scorer, { ...contest, row: { answer: "0", ...row } });
-  const ballots = pieces.map(({ text, finish }, index) => {
-    const { response } = splitReasoning(text);
-    const json = canonicalJson(response);
-    const read = json !== undefined && !judges.rewards ? undefined : at(scores, index).answer;
-    const words =
-      finish === "length" ? "" : response.toLowerCase().replace(/\s+/g, " ").trim().replace(/\.$/, "");
-    return { read: read !== undefined, answer: read ?? json ?? words };
-  });
-  const tallies: { read: boolean; answer: string; votes: number }[] = [];
-  const chosen = ballots.map(({ read, answer }) => {
-    const same = tallies.find(
-      (tally) => tally.answer === answer || (read && tally.read && scorer.sameAnswer(tally.answer, answer)),
-    );
-    const tally = same ?? at(tallies, tallies.push({ read, answer, votes: 0 }) - 1);
-    if (answer !== "") tally.votes++;
-    return tally;
-  });
-  return chosen.map(({ votes }) => votes);
+  const scores = rewards && (await score(rewards, { ...candidates, row: { answer: "0", ...row } }));
+  const voters = pieces.map(({ text, finish }, index) => ({
+    text,
+    truncated: finish === "length",
+    answer: scores?.[index]?.answer,
+  }));
+  return countVotes(row, voters, { scorer: rewards });
 }
 
 /** Ties go to a completion that ended by itself, then to the likelier one per token. */
-export async function rank(select: Selection, contest: Contest): Promise<Piece[]> {
-  const { pieces } = contest;
+export async function rank(select: Selection, candidates: Candidates): Promise<Piece[]> {
+  const { pieces } = candidates;
   const likelihood = pieces.map(({ tokens }) => mean(tokens.map(({ logp }) => logp)));
-  const merit = select === "logprob" ? likelihood : await (select === "vote" ? byVote : byReward)(contest);
+  const merit = select === "logprob" ? likelihood : await (select === "vote" ? byVote : byReward)(candidates);
   const keys = [merit, pieces.map(({ finish }) => Number(finish === "stop")), likelihood];
-  const order = range(pieces.length).sort(
-    (a, b) => keys.map((key) => at(key, b) - at(key, a)).find(Boolean) ?? 0,
-  );
+  const order = bestFirst(range(pieces.length), (index) => keys.map((key) => at(key, index)));
   return order.map((index) => at(pieces, index));
 }

@@ -2,11 +2,12 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import { resolveRecipeModel } from "../api/recipes.js";
+import { CleanUps } from "../base/clean-up.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import type { Reporter } from "../base/progress.js";
-import { openScorer } from "../evaluate/scorer.js";
-import { openPolicy } from "../run/policy.js";
-import { resolveRecipeModel } from "../stages/recipes.js";
+import { openPolicy } from "../rollout/local-model.js";
+import { openScorer } from "../rollout/rewards.js";
 import { resolveServeConfig, type ServeConfig, type ServeSettings } from "./config.js";
 import { Models } from "./models.js";
 import { createApp } from "./routes.js";
@@ -38,25 +39,22 @@ async function listen(server: Server, { host, port }: ServeSettings): Promise<st
 export async function serve(options: ServeConfig & Reporter): Promise<ModelServer> {
   const { onProgress, onWarning, signal, ...config } = options;
   const settings = resolveServeConfig(config);
-  const cleanUps: (() => Promise<unknown>)[] = [];
+  const cleanUps = new CleanUps();
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => {
-    closing ??= (async () => {
-      for (const cleanUp of cleanUps.reverse()) await cleanUp();
-    })();
+    closing ??= cleanUps.run();
     return closing;
   };
   try {
     const rewards = settings.rewards && (await openScorer(settings.rewards, settings));
-    cleanUps.push(async () => rewards?.close());
-    const math = await openScorer(["math"], settings);
-    cleanUps.push(() => math.close());
+    cleanUps.add(async () => rewards?.close());
+
     const model = await resolveRecipeModel(settings.model, { onProgress, onWarning, signal });
     const policy = await openPolicy({ ...settings, model }, { onProgress, signal });
     const models = new Models(policy.model, settings);
-    cleanUps.push(() => models.close());
+    cleanUps.add(() => models.close());
 
-    const app = createApp({ policy, models, judges: { rewards, math }, settings, onWarning });
+    const app = createApp({ policy, models, rewards, settings, onWarning });
     // The listener's own clean-up would cut a connection whose refused body is still arriving.
     const server = createServer(
       getRequestListener(app.fetch, { overrideGlobalObjects: false, autoCleanupIncoming: false }),
@@ -64,7 +62,7 @@ export async function serve(options: ServeConfig & Reporter): Promise<ModelServe
     // Longer than clients keep an idle connection, so that none sends a request into one that is closing.
     server.keepAliveTimeout = 75_000;
     const url = await listen(server, settings);
-    cleanUps.push(() => {
+    cleanUps.add(() => {
       server.close().closeAllConnections();
       return once(server, "close");
     });

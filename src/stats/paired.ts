@@ -1,4 +1,4 @@
-import { at, mean } from "../base/arrays.js";
+import { at, mean, range } from "../base/arrays.js";
 import { fairCoinCdf, studentTail, z95 } from "./distributions.js";
 import { type Estimate, isBinary, meanInterval } from "./intervals.js";
 import { variance } from "./summary.js";
@@ -38,10 +38,27 @@ function pairedT(changes: readonly number[]): number {
   return studentTail(change / Math.sqrt(variance(changes) / changes.length), changes.length - 1);
 }
 
-/** Compares two scores of the same problems, given in the same order. */
-export function pairedDifference(before: readonly number[], after: readonly number[]): PairedDifference {
+/** A problem's score. It is null, absent or NaN where the problem could not be judged. */
+export type Score = number | boolean | null | undefined;
+
+/** Each list holds one side's scores of the same problems. Leaves out the problems that any side lacks. */
+export function judgedByAll(sides: readonly (readonly Score[])[]): number[][] {
+  const { length } = at(sides, 0);
+  const uneven = sides.find((side) => side.length !== length);
+  if (uneven) throw new RangeError(`cannot pair ${length} scores with ${uneven.length}`);
+  const judged = range(length).filter((problem) =>
+    sides.every((side) => Number.isFinite(Number(side[problem] ?? Number.NaN))),
+  );
+  return sides.map((side) => judged.map((problem) => Number(side[problem])));
+}
+
+/** Compares two scores of the same problems, given in the same order. `pairs` counts those that both sides judged. */
+export function pairedDifference(
+  beforeScores: readonly Score[],
+  afterScores: readonly Score[],
+): PairedDifference {
+  const [before = [], after = []] = judgedByAll([beforeScores, afterScores]);
   const pairs = before.length;
-  if (after.length !== pairs) throw new RangeError(`cannot pair ${pairs} scores with ${after.length}`);
   const changes = after.map((score, index) => score - at(before, index));
   const gained = changes.filter((change) => change > 0).length;
   const lost = changes.filter((change) => change < 0).length;

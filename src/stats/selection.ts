@@ -1,7 +1,10 @@
 // What k samples of a problem achieve, estimated without bias from n ≥ k of them. Each function takes one
 // problem; `shareInterval` gives the mean over problems with its interval.
-import { at, groupBy, mean, range, sum } from "../base/arrays.js";
+
+import { at, groupBy, mean, range } from "../base/arrays.js";
 import { Random } from "../base/random.js";
+import type { GradedBallot } from "./vote.js";
+import { winnerAccuracy } from "./vote.js";
 
 function checkDraw(samples: number, k: number): void {
   if (!Number.isInteger(k) || k < 1 || k > samples) {
@@ -35,27 +38,6 @@ export function bestOf(samples: readonly { score: number; correct: boolean }[], 
   return Math.min(1, chance);
 }
 
-export interface Ballot {
-  /** The same for equivalent answers. Null, for no readable answer, casts no vote. */
-  answer: string | number | null;
-  correct: boolean;
-  /** By default 1. */
-  weight?: number | undefined;
-}
-
-/** The chance that the winner of one vote is right. Ties are broken at random. */
-function voteResult(ballots: readonly Ballot[]): number {
-  const cast = ballots.filter(({ answer }) => answer !== null);
-  const tallies = [...groupBy(cast, ({ answer }) => answer).values()].map((same) => ({
-    votes: sum(same.map(({ weight = 1 }) => weight)),
-    right: mean(same.map(({ correct }) => Number(correct))),
-  }));
-  if (tallies.length === 0) return 0;
-  const most = Math.max(...tallies.map(({ votes }) => votes));
-  const winners = tallies.filter(({ votes }) => votes >= most - 1e-12 * Math.abs(most));
-  return mean(winners.map(({ right }) => right));
-}
-
 function subsets<T>(items: readonly T[], k: number): T[][] {
   if (k === 0) return [[]];
   if (k === items.length) return [[...items]];
@@ -71,16 +53,17 @@ const maxSubsets = 500;
  * The chance that a majority or weighted vote among k samples is right: exact while there are at most 500
  * subsets of k, and otherwise the mean over about that many, drawn from a seed that the ballots determine.
  */
-export function voteOf(ballots: readonly Ballot[], k: number): number {
+export function voteOf(ballots: readonly GradedBallot[], k: number): number {
   const { length } = ballots;
   checkDraw(length, k);
   if (!ballots.some(({ correct }) => correct)) return 0;
-  if (k === 1 || 1 / allAmong(k, length, k) <= maxSubsets) return mean(subsets(ballots, k).map(voteResult));
+  if (k === 1 || 1 / allAmong(k, length, k) <= maxSubsets)
+    return mean(subsets(ballots, k).map(winnerAccuracy));
   const random = new Random("vote", k, ...ballots.map(({ answer }) => String(answer)));
   const perShuffle = Math.floor(length / k);
   const results = range(Math.ceil(maxSubsets / perShuffle)).flatMap(() => {
     const order = random.shuffled(ballots);
-    return range(perShuffle).map((part) => voteResult(order.slice(part * k, (part + 1) * k)));
+    return range(perShuffle).map((part) => winnerAccuracy(order.slice(part * k, (part + 1) * k)));
   });
   return mean(results);
 }

@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { adjusted, contrastOf, levelOf } from "./compare.js";
 import { isCost, type Reading } from "./endpoints.js";
-import type { Contest } from "./plan.js";
+import type { StudyContrast } from "./plan.js";
 import type {
   ContrastReport,
   Design,
@@ -19,7 +19,7 @@ export interface Observations {
   /** Its primary endpoint and its first predictions are the frozen ones. */
   design: Design;
   frozenPredictions: readonly Prediction[];
-  contests: readonly Contest[];
+  studyContrasts: readonly StudyContrast[];
   /** Undefined until that cell has finished. */
   read(arm: string, seed: number, endpoint: string): Reading | undefined;
 }
@@ -85,8 +85,8 @@ class Analyser {
   }
 }
 
-/** The sign of the effect that a contest follows up, or 0. Naming a candidate in advance expects a gain. */
-function signOf({ candidate }: Contest, { first }: Evidence): number {
+/** The sign of the effect that a planned follows up, or 0. Naming a candidate in advance expects a gain. */
+function signOf({ candidate }: StudyContrast, { first }: Evidence): number {
   if (!first) return 0;
   if (first.p < level) return Math.sign(first.value);
   return candidate ? (isCost(first.endpoint) ? -1 : 1) : 0;
@@ -96,26 +96,26 @@ function holds(contrast: ContrastReport | undefined, sign: number): boolean {
   return contrast !== undefined && contrast.holm < level && Math.sign(contrast.value) === sign;
 }
 
-function decide(contest: Contest, evidence: Evidence, isSettled: boolean): VerdictReport["verdict"] {
+function decide(planned: StudyContrast, evidence: Evidence, isSettled: boolean): VerdictReport["verdict"] {
   const { first, fresh, shuffle } = evidence;
-  const sign = signOf(contest, evidence);
+  const sign = signOf(planned, evidence);
   if (!first) return "pending";
   if (sign === 0) return "null";
   if (!fresh || !isSettled) return "pending";
   if (!holds(fresh, sign)) return first.p < level || fresh.holm < level ? "not-replicated" : "null";
-  if (contest.shuffle === undefined) return "confirmed";
+  if (planned.shuffle === undefined) return "confirmed";
   if (!shuffle) return "pending";
   // Only candidates that passed Holm's test come this far, so this one adds no false claims and needs none.
   return shuffle.p < level && Math.sign(shuffle.value) === sign ? "confirmed" : "matched-by-shuffle";
 }
 
-function verdictOf(contest: Contest, evidence: Evidence, isSettled: boolean): VerdictReport {
+function verdictOf(planned: StudyContrast, evidence: Evidence, isSettled: boolean): VerdictReport {
   const { first, fresh } = evidence;
-  const verdict = decide(contest, evidence, isSettled);
-  const sign = signOf(contest, evidence) * (first && isCost(first.endpoint) ? -1 : 1);
+  const verdict = decide(planned, evidence, isSettled);
+  const sign = signOf(planned, evidence) * (first && isCost(first.endpoint) ? -1 : 1);
   const report = {
-    arm: contest.arm,
-    against: contest.against,
+    arm: planned.arm,
+    against: planned.against,
     verdict,
     ...(sign !== 0 && ({ direction: sign > 0 ? "gain" : "loss" } as const)),
     ...(verdict === "null" && { floor: (fresh ?? first)?.detectable ?? null }),
@@ -128,10 +128,10 @@ function verdictOf(contest: Contest, evidence: Evidence, isSettled: boolean): Ve
  * under Holm's adjustment over all the candidates, so a whole study of identical arms makes one at most 5% of the time.
  */
 export function analyse(seen: Observations): Analysis {
-  const { design, contests } = seen;
+  const { design, studyContrasts } = seen;
   const analyser = new Analyser(seen);
-  const contrasts = analyser.stage("first", contests);
-  const evidenceOf = ({ arm, against, shuffle }: Contest): Evidence => {
+  const contrasts = analyser.stage("first", studyContrasts);
+  const evidenceOf = ({ arm, against, shuffle }: StudyContrast): Evidence => {
     const find = (stage: Stage, other: string | undefined): ContrastReport | undefined =>
       contrasts.find(
         (each) =>
@@ -146,19 +146,19 @@ export function analyse(seen: Observations): Analysis {
       shuffle: find("shuffle", shuffle),
     };
   };
-  const haveRun = (pairs: readonly Contest[], stage: Stage): boolean =>
+  const haveRun = (pairs: readonly StudyContrast[], stage: Stage): boolean =>
     pairs.every(({ arm, against }) =>
       [arm, against].every((name) => analyser.readings(name, stage, design.primary)),
     );
 
-  const candidates = contests.filter((contest) => signOf(contest, evidenceOf(contest)) !== 0);
+  const candidates = studyContrasts.filter((planned) => signOf(planned, evidenceOf(planned)) !== 0);
   contrasts.push(...analyser.stage("fresh", candidates));
   // Holm's adjustment depends on the whole family, so no candidate is judged before all are in.
-  const isSettled = haveRun(contests, "first") && haveRun(candidates, "fresh");
-  const controls = candidates.flatMap((contest) => {
-    const { arm, shuffle } = contest;
-    const evidence = evidenceOf(contest);
-    return isSettled && shuffle && holds(evidence.fresh, signOf(contest, evidence))
+  const isSettled = haveRun(studyContrasts, "first") && haveRun(candidates, "fresh");
+  const controls = candidates.flatMap((planned) => {
+    const { arm, shuffle } = planned;
+    const evidence = evidenceOf(planned);
+    return isSettled && shuffle && holds(evidence.fresh, signOf(planned, evidence))
       ? { arm, against: shuffle }
       : [];
   });
@@ -174,7 +174,7 @@ export function analyse(seen: Observations): Analysis {
     ),
     contrasts,
     predictions: design.predictions.map((prediction) => analyser.prediction(prediction)),
-    verdicts: contests.map((contest) => verdictOf(contest, evidenceOf(contest), isSettled)),
+    verdicts: studyContrasts.map((planned) => verdictOf(planned, evidenceOf(planned), isSettled)),
     followed: new Set([...candidates, ...controls].flatMap(({ arm, against }) => [arm, against])),
   };
 }

@@ -1,19 +1,20 @@
 // Trains one cell, in this process or in one of its own.
+
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { InputError, RunError } from "../base/errors.js";
 import { acquireLock, describeLock } from "../base/lock.js";
 import { packagePath } from "../base/paths.js";
 import type { Reporter } from "../base/progress.js";
-import { type TrainOptions, train } from "../train/train.js";
+import { type RunOptions, trainRun } from "../train/train.js";
 import type { RunConfig } from "./config.js";
-import { Fingerprinter, hashOf } from "./fingerprint.js";
+import { essentialHashOf, Fingerprinter } from "./fingerprint.js";
 import { stateOf } from "./report.js";
 
 export interface CellJob {
   config: RunConfig;
   /** Of the settings that the study planned. */
-  hash: string;
+  essentialHash: string;
   out: string;
   /** If another process is training the cell: wait for it, or refuse. */
   wait: boolean;
@@ -34,7 +35,10 @@ export async function isTaken(out: string): Promise<boolean> {
   return !release;
 }
 
-export async function trainCell({ config, hash, out, wait }: CellJob, reporter: Reporter): Promise<void> {
+export async function trainCell(
+  { config, essentialHash, out, wait }: CellJob,
+  reporter: Reporter,
+): Promise<void> {
   const { signal, onWarning, onProgress } = reporter;
   const lock = lockOf(out);
   const onWait = (holder: string): void => onProgress?.(`waiting for ${holder}`, { transient: false });
@@ -43,20 +47,20 @@ export async function trainCell({ config, hash, out, wait }: CellJob, reporter: 
   try {
     if (stateOf(out) === "finished") return;
     // A study lasts hours, and someone may edit a reward or the data meanwhile.
-    if (hashOf((await new Fingerprinter(reporter).of(config)).settings) !== hash) {
+    if (essentialHashOf((await new Fingerprinter(reporter).of(config)).settings) !== essentialHash) {
       throw new InputError(
         "its data, model or a module has changed since the study was started. " +
           "Undo that, or start the study again to record a deviation.",
       );
     }
-    await train({
+    await trainRun({
       ...config,
       out,
       resume: true,
       signal,
       onWarning,
       onStep: ({ step }, { steps }) => onProgress?.(`step ${step}/${steps}`, { transient: true }),
-    } as TrainOptions);
+    } as RunOptions);
   } finally {
     release();
   }

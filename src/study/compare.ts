@@ -1,9 +1,10 @@
 // The statistics of one endpoint: an arm's level, and the contrast of two arms.
+
 import { at, mean, range } from "../base/arrays.js";
 import { contrast, smallestDetectableEffect } from "../stats/contrast.js";
 import { studentTail } from "../stats/distributions.js";
 import { around, type Estimate, meanInterval } from "../stats/intervals.js";
-import { holm } from "../stats/paired.js";
+import { holm, judgedByAll } from "../stats/paired.js";
 import { variance } from "../stats/summary.js";
 import { heldOutEndpoint, isShare, type Reading } from "./endpoints.js";
 import type { ContrastReport, Interval, Level } from "./records.js";
@@ -47,22 +48,20 @@ export function contrastOf(
   control: readonly Reading[],
   treatment: readonly Reading[],
 ): ContrastReport | undefined {
-  const all = [...control, ...treatment];
-  const judged = range(at(all, 0).scores.length).filter((problem) =>
-    all.every(({ scores }) => Number.isFinite(scores[problem])),
-  );
-  if (judged.length === 0) return undefined;
-  const table = (arm: readonly Reading[]): number[][] =>
-    arm.map(({ scores }) => judged.map((problem) => at(scores, problem)));
-  const paired = heldOutEndpoint(names.endpoint) && contrast(table(control), table(treatment));
+  const tables = judgedByAll([...control, ...treatment].map(({ scores }) => scores));
+  const problems = at(tables, 0).length;
+  if (problems === 0) return undefined;
+  const paired =
+    heldOutEndpoint(names.endpoint) &&
+    contrast(tables.slice(0, control.length), tables.slice(control.length));
   const found =
     paired ??
     acrossSeeds(treatment.map(({ scores }, seed) => at(scores, 0) - at(at(control, seed).scores, 0)));
   const { p, bySeed } = found;
-  // Arms that agree everywhere show no variance, and a floor or a margin of 0 would be false. A share must differ
-  // on four problems to be found, which happens four times in five when 5.5 are expected to. It differs on none
-  // one time in forty when 3.7 are.
-  const problem = paired && isShare(names.endpoint) ? 1 / judged.length : 0;
+  // Arms that agree on every problem show no variance, but a floor or a margin of 0 would be false. The least values
+  // come from Poisson counts. A difference is significant from 4 problems on, and a mean of 5.5 gives 4 or more with
+  // 80% probability: that is the floor. A mean of 3.7 gives none with 2.5% probability: that is the margin.
+  const problem = paired && isShare(names.endpoint) ? 1 / problems : 0;
   const margin = found.value === 0 && found.high === 0 ? 3.7 * problem : 0;
   const estimate = intervalOf(margin > 0 ? around(0, margin) : found);
   const detectable = Math.max(found.detectable, 5.5 * problem);

@@ -1,18 +1,18 @@
 // A study as its author writes it, and the checks that need no data.
+
 import { dirname, parse, resolve } from "node:path";
 import { z } from "zod";
 import { at, range } from "../base/arrays.js";
 import { InputError, parseInput } from "../base/errors.js";
-import { packagePath } from "../base/paths.js";
-import { isRecord } from "../data/formats/types.js";
-import { readConfig } from "../stages/recipes.js";
-import type { TrainConfig } from "../train/config.js";
-import { resolveConfigPaths } from "../train/config-file.js";
+import { isRecord } from "../base/objects.js";
+import { resolveConfigPaths } from "../config/inputs.js";
+import { strictSchema } from "../config/keys.js";
+import { configFileOf, readConfig, recipePrefix } from "../config/read.js";
+import type { TrainConfig } from "../config/train.js";
 import type { Design } from "./records.js";
 
 export type RunConfig = Record<string, unknown>;
 
-const recipePrefix = /^recipe:/;
 const mostSeeds = 1000;
 const mostCells = 10_000;
 
@@ -57,13 +57,7 @@ const shape = {
   out: z.string().min(1).optional(),
 };
 
-export const studySchema = z.strictObject(shape, {
-  error: (issue) =>
-    issue.code === "unrecognized_keys"
-      ? `no such key: ${issue.keys.join(", ")}. Training keys go under base, and a study's own are ` +
-        Object.keys(shape).join(", ")
-      : undefined,
-});
+export const studySchema = strictSchema(shape, "Training keys go under base, and a study's own are");
 
 export type StudyConfig = z.input<typeof studySchema>;
 
@@ -75,13 +69,13 @@ export interface StudySettings extends Design {
 /** Inputs are found from the file's folder. By default the study goes to runs/, under the file's name. */
 export function readStudyFile(file: string): StudyConfig {
   const config = readConfig(file);
-  const { base, arms, out = `runs/${parse(file.replace(recipePrefix, "")).name}` } = config;
-  const from = recipePrefix.test(file) ? packagePath("recipes") : dirname(file);
+  const { base, arms, out = `runs/${parse(configFileOf(file)).name}` } = config;
+  const from = dirname(configFileOf(file));
   const located = (part: unknown): unknown => (isRecord(part) ? resolveConfigPaths(part, from) : part);
   const each = isRecord(arms) && Object.entries(arms).map(([arm, changes]) => [arm, located(changes)]);
   return {
     ...config,
-    base: typeof base === "string" && !recipePrefix.test(base) ? resolve(from, base) : located(base),
+    base: typeof base === "string" && !base.startsWith(recipePrefix) ? resolve(from, base) : located(base),
     arms: each ? Object.fromEntries(each) : arms,
     out,
   } as StudyConfig;

@@ -2,10 +2,10 @@
 import { mean } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { resolveAlgorithm } from "../objective/algorithm.js";
-import { summariseDiagnostics } from "../objective/diagnosis.js";
+import { summariseDiagnostics } from "../objective/diagnostic-summary.js";
 import type { OnlineSettings } from "../objective/presets.js";
-import type { RunReader } from "../run/reader.js";
-import type { EvaluatedRow } from "../run/records.js";
+import type { RunReader } from "../store/run-reader.js";
+import type { EvaluatedRow } from "../store/run-records.js";
 import { type LintKind, lint } from "../verify/lint.js";
 import type { Design } from "./records.js";
 
@@ -28,8 +28,13 @@ const heldOut = new Map<string, Measure>([
 ]);
 
 const groupFigures = [
-  ...["all_right", "all_wrong", "mixed", "no_advantage"],
-  ...["no_advantage_all_right", "no_advantage_all_wrong", "advantage_size"],
+  "all_right",
+  "all_wrong",
+  "mixed",
+  "no_advantage",
+  "no_advantage_all_right",
+  "no_advantage_all_wrong",
+  "advantage_size",
 ];
 const termFigures = ["spread", "separates", "response", "contested", "influence", "displacement", "steps"];
 

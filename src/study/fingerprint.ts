@@ -1,18 +1,21 @@
 // An arm's settings with every input replaced by a hash of its content. Two cells may be pooled only if these
 // agree. No path remains in them, so a study and its inputs can move to another machine.
-import { createHash } from "node:crypto";
-import { closeSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
-import { range } from "../base/arrays.js";
+
+import { statSync } from "node:fs";
+import { basename, isAbsolute, join } from "node:path";
+import { canonicalJson, sha256, toJson } from "../base/json.js";
 import { isModulePath } from "../base/module.js";
+import { isRecord } from "../base/objects.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
-import { isRecord } from "../data/formats/types.js";
+import { isMix, setsOf } from "../config/mix.js";
+import { withoutIncidental } from "../config/stored.js";
+import { resolveConfig, type Settings } from "../config/train.js";
 import { promptKey } from "../data/split.js";
 import { adapterWeightsFile } from "../model/adapter-config.js";
-import { findModel, promptSettingsOf } from "../run/model.js";
-import { resolveConfig, type Settings } from "../train/config.js";
+import { contentOf, hashFile } from "../store/content-hashes.js";
+import { findModel } from "../store/find-model.js";
+import { promptSettingsOf } from "../text/prompt-settings.js";
 import { loadRows } from "../train/inputs.js";
-import { isMix, setsOf } from "../train/mix.js";
 import { fullSpec, type RewardSpec } from "../verify/spec.js";
 import { storableSpec } from "../verify/stored-spec.js";
 import type { RunConfig } from "./config.js";
@@ -23,75 +26,36 @@ export interface Fingerprint {
   problems: Record<string, string>;
 }
 
-/** These leave what is learned as it is, or are covered by the hash of the rows or of the weights. */
-const incidental = new Set([
-  ...["device", "threads", "microBatchTokens", "activationCheckpointing", "checkpointEvery", "evalEvery"],
-  ...["evalData", "evalSize", "columns", "revision", "seed", "out"],
+/**
+ * The keys that format 1 leaves out of an arm's stored settings, and so out of its hash: some incidental ones, the
+ * seed, and those that the hash of the rows or of the weights covers. This list can never change.
+ */
+const unstoredKeys = new Set([
+  "device",
+  "threads",
+  "microBatchTokens",
+  "activationCheckpointing",
+  "checkpointEvery",
+  "evalEvery",
+  "evalData",
+  "evalSize",
+  "columns",
+  "revision",
+  "seed",
+  "out",
 ]);
 
-/** SHA-256 of a value as JSON, whatever the order of its keys. */
 export function hashOf(value: unknown): string {
-  const inOrder = (_: string, inner: unknown): unknown =>
-    isRecord(inner)
-      ? Object.fromEntries(Object.entries(inner).toSorted(([a], [b]) => (a < b ? -1 : 1)))
-      : inner;
-  return createHash("sha256").update(JSON.stringify(value, inOrder)).digest("hex");
+  return sha256(canonicalJson(value));
+}
+
+/** Equal for arms that would learn the same. */
+export function essentialHashOf(settings: Fingerprint["settings"]): string {
+  return hashOf(withoutIncidental(settings));
 }
 
 function label(name: string, content: unknown): string {
   return `${name} #${hashOf(content).slice(0, 16)}`;
-}
-
-const blockBytes = 1 << 16;
-const mostBlocks = 1024;
-
-/** Past 64 MB, the size and evenly spaced blocks: every cell hashes the weights, which may take gigabytes. */
-function hashFile(file: string): string {
-  const { size } = statSync(file);
-  const blocks = Math.min(mostBlocks, Math.ceil(size / blockBytes));
-  const stride = Math.max(blockBytes, Math.floor(size / mostBlocks));
-  const hash = createHash("sha256").update(String(size));
-  const block = Buffer.alloc(blockBytes);
-  const handle = openSync(file, "r");
-  try {
-    for (const index of range(blocks))
-      hash.update(block.subarray(0, readSync(handle, block, 0, blockBytes, index * stride)));
-  } finally {
-    closeSync(handle);
-  }
-  return hash.digest("hex");
-}
-
-function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() === true;
-}
-
-function filesIn(folder: string): string[] {
-  return readdirSync(folder, { withFileTypes: true })
-    .filter(({ name }) => !/^(\.|node_modules$|__pycache__$)/.test(name))
-    .flatMap((entry) => (entry.isDirectory() ? filesIn(join(folder, entry.name)) : join(folder, entry.name)))
-    .filter(isFile);
-}
-
-/** A module, and the files that it names by a relative path in quotes: its imports, and theirs. */
-function moduleFiles(module: string): string[] {
-  const found = new Set([module]);
-  for (const file of found) {
-    if (!isModulePath(file)) continue;
-    const imports = /\b(?:from|import|require|URL)\s*\(?\s*["'](\.\.?\/[^"'\n]+)["']/g;
-    for (const [, named = ""] of readFileSync(file, "utf8").matchAll(imports)) {
-      const path = resolve(dirname(file), named);
-      const endings = ["", ".ts", ".js", ".json", "/index.ts", "/index.js"].map((ending) => path + ending);
-      const target = [...endings, path.replace(/js$/, "ts")].find(isFile);
-      if (target) found.add(target);
-    }
-  }
-  return [...found];
-}
-
-function contentOf(path: string): Record<string, string> {
-  const [root, files] = isFile(path) ? [dirname(path), moduleFiles(path)] : [path, filesIn(path)];
-  return Object.fromEntries(files.map((file) => [relative(root, file), hashFile(file)]));
 }
 
 /** The keys of rewards and algorithms that name a module, a schema, a workspace or a model. */
@@ -144,7 +108,7 @@ export class Fingerprinter {
   async of(config: RunConfig): Promise<Fingerprint> {
     const resolved = resolveConfig(config);
     const { data, problems } = await this.#rowsOf(resolved);
-    const given = Object.entries(config).filter(([key]) => !incidental.has(key));
+    const given = Object.entries(config).filter(([key]) => !unstoredKeys.has(key));
     const mixed = ownRewards(resolved).map(([set, specs]) => [set, specs.map(rewardPrint)]);
     const settings = {
       ...Object.fromEntries(given),
@@ -176,7 +140,7 @@ export class Fingerprinter {
   async #rowsOf(settings: Settings): Promise<{ data: string; problems: Fingerprint["problems"] }> {
     const { data, evalData, evalSize, columns } = settings;
     const source = [data, evalData, evalSize, columns, settings.evalEvery > 0, settings.algorithm.use];
-    const key = JSON.stringify(source, (_, value) => (typeof value === "bigint" ? String(value) : value));
+    const key = toJson(source);
     const known = this.#rows.get(key);
     if (known) return known;
     const { train, evalSets, hash } = await loadRows(settings, this.#reporter);

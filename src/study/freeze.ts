@@ -1,23 +1,17 @@
 // Freezing a design before the first run, and saying how each later one differs from it.
-import { readdirSync } from "node:fs";
+
 import { join } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { writeJson } from "../base/files.js";
-import { isRecord } from "../data/formats/types.js";
+import { describeDifferences } from "../base/objects.js";
+import { currentFormat } from "../store/formats.js";
 import { hashOf } from "./fingerprint.js";
 import { isStudy, readStudyManifest, studyLayout } from "./reader.js";
-import {
-  type Design,
-  type Deviation,
-  type Registration,
-  type StudyManifest,
-  studyFormat,
-} from "./records.js";
+import type { Design, Deviation, Registration, StudyManifest } from "./records.js";
 import { describePrediction } from "./sentences.js";
 
-function registrationsOf({ frozen, amendments }: StudyManifest): Registration[] {
+export function registrationsOf({ frozen, amendments }: StudyManifest): Registration[] {
   return [frozen, ...amendments];
 }
 
@@ -31,9 +25,7 @@ export function register(folder: string, design: Design): StudyManifest {
   const file = join(folder, studyLayout.manifest);
   const registration = { at: new Date().toISOString(), hash: hashOf(design), design };
   if (!isStudy(folder)) {
-    if (readdirSync(folder).some((name) => name !== studyLayout.lock && !name.endsWith(".tmp")))
-      throw new InputError(`out: ${folder} holds other files. Choose a new or empty folder.`);
-    writeJson(file, { format: studyFormat, frozen: registration, amendments: [] } satisfies StudyManifest);
+    writeJson(file, { format: currentFormat, frozen: registration, amendments: [] } satisfies StudyManifest);
   }
   const manifest = readStudyManifest(folder);
   if (registrationsOf(manifest).some(({ hash, design }) => hashOf(design) !== hash)) {
@@ -47,18 +39,6 @@ export function register(folder: string, design: Design): StudyManifest {
   return manifest;
 }
 
-function differences(before: unknown, after: unknown, path: string): string[] {
-  if (isDeepStrictEqual(before, after)) return [];
-  const areLists = Array.isArray(before) && Array.isArray(after) && before.length === after.length;
-  if ((isRecord(before) && isRecord(after)) || (areLists && before.every(isRecord))) {
-    const [was, is] = [before, after] as [Record<string, unknown>, Record<string, unknown>];
-    const keys = Object.keys({ ...was, ...is });
-    return keys.flatMap((key) => differences(was[key], is[key], path ? `${path}.${key}` : key));
-  }
-  const shown = (value: unknown): string => JSON.stringify(value) ?? "unset";
-  return [`${path} was ${shown(before)}, and is now ${shown(after)}`];
-}
-
 function armChanges(before: Design["arms"], after: Design["arms"]): string[] {
   const armsByChange = new Map<string, string[]>();
   const messages: string[] = [];
@@ -66,7 +46,7 @@ function armChanges(before: Design["arms"], after: Design["arms"]): string[] {
     if (!Object.hasOwn(before, arm)) messages.push(`The arm ${arm} was added.`);
     else if (!Object.hasOwn(after, arm)) messages.push(`The arm ${arm} was dropped.`);
     else {
-      const change = differences(before[arm], after[arm], "").join("; ");
+      const change = describeDifferences(before[arm], after[arm], "").join("; ");
       if (change) armsByChange.set(change, [...(armsByChange.get(change) ?? []), arm]);
     }
   }
@@ -91,7 +71,7 @@ function designChanges(before: Design, after: Design): string[] {
     );
   const plain = (["question", "seeds", "freshSeeds", "primary", "endpoints", "checker"] as const).flatMap(
     (key) =>
-      differences(before[key], after[key], key).map(
+      describeDifferences(before[key], after[key], key).map(
         (change) => `${change}.${key === "primary" ? " Verdicts rest on the frozen one." : ""}`,
       ),
   );

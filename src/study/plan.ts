@@ -1,48 +1,51 @@
 // From a study's settings to its design and to every cell that it might run.
+
 import { isDeepStrictEqual } from "node:util";
 import { at } from "../base/arrays.js";
-import { InputError } from "../base/errors.js";
+import { InputError, within } from "../base/errors.js";
+import { pick } from "../base/objects.js";
 import type { Reporter } from "../base/progress.js";
-import { resolveRecipeModel } from "../stages/recipes.js";
-import { resolveConfig } from "../train/config.js";
-import { openRewards } from "../train/inputs.js";
-import { divideSet, type Mix } from "../train/mix.js";
-import { planOnline } from "../train/online.js";
-import { fullSpec, type RewardSpec } from "../verify/spec.js";
+import { roleOf } from "../config/inputs.js";
+import type { Mix } from "../config/mix.js";
+import { withoutIncidental } from "../config/stored.js";
+import { resolveConfig } from "../config/train.js";
+import { divideSet } from "../data/mix.js";
+import { openRewards } from "../rollout/rewards.js";
+import { planOnline } from "../train/online-set-up.js";
+import { fullSpec, outcomeIndex, type RewardSpec } from "../verify/spec.js";
 import type { RunConfig, StudySettings } from "./config.js";
 import { checkEndpoint, heldOutEndpoint, isShare } from "./endpoints.js";
-import { type Fingerprint, Fingerprinter, hashOf, ownRewards, rewardPrint } from "./fingerprint.js";
-import { studyLayout } from "./reader.js";
-import type { CellReport, Design, PlannedContrast } from "./records.js";
-import { outcomeIndex } from "./stored-rewards.js";
+import {
+  essentialHashOf,
+  type Fingerprint,
+  Fingerprinter,
+  hashOf,
+  ownRewards,
+  rewardPrint,
+} from "./fingerprint.js";
+import { registrationsOf } from "./freeze.js";
+import { isStudy, readStudyManifest, studyLayout } from "./reader.js";
+import type { CellReport, Design, PlannedContrast, Registration } from "./records.js";
 
 export interface Cell extends Omit<CellReport, "state"> {
   config: RunConfig;
-  /** Of its arm's settings. The folder is named after it, so that changed settings never meet an old run. */
-  hash: string;
+  /** Of its arm's settings, to tell whether an input has changed while the study was running. */
+  essentialHash: string;
 }
 
-export interface Contest extends PlannedContrast {
+export interface StudyContrast extends PlannedContrast {
   /** The arm that is its shuffle control. Absent where the two arms differ in no reward but the outcome. */
   shuffle?: string;
 }
 
 export interface Plan {
   design: Design;
-  contests: Contest[];
+  studyContrasts: StudyContrast[];
   /** Those of the first seeds, then those that a candidate would call for. An index never depends on results. */
   cells: Cell[];
 }
 
 type Arm = Fingerprint & { config: RunConfig };
-
-async function inArm<T>(arm: string, action: () => Promise<T>): Promise<T> {
-  try {
-    return await action();
-  } catch (error) {
-    throw error instanceof InputError ? new InputError(`arm ${arm}: ${error.message}`) : error;
-  }
-}
 
 /** Undefined if the list adds nothing to the control's, apart from its outcome. */
 function withShuffle(rewards: RewardSpec[], control: RewardSpec[] = []): RewardSpec[] | undefined {
@@ -97,60 +100,89 @@ function checkProblems(settings: StudySettings, armOf: (name: string) => Arm): v
   }
 }
 
+/**
+ * An arm's settings, with the incidental keys that it was registered under. Changing one of those then changes no
+ * hash, and the arm keeps its cells. A shuffle control goes by the arm that it is named after.
+ */
+function asRegistered(
+  name: string,
+  settings: Fingerprint["settings"],
+  registered: Registration[],
+): Fingerprint["settings"] {
+  const [parent = name] = name.split("+");
+  const earlier = registered.findLast(({ design }) => Object.hasOwn(design.arms, parent))?.design.arms[
+    parent
+  ];
+  if (!earlier) return settings;
+  return { ...withoutIncidental(settings), ...pick(earlier, (key) => roleOf(key) === "incidental") };
+}
+
 export async function planStudy(settings: StudySettings, reporter: Reporter): Promise<Plan> {
+  const registered =
+    settings.out !== undefined && isStudy(settings.out)
+      ? registrationsOf(readStudyManifest(settings.out))
+      : [];
   const fingerprinter = new Fingerprinter(reporter);
   const arms = new Map<string, Arm>();
   const armOf = (name: string): Arm => arms.get(name) as Arm;
   const add = (name: string, given: RunConfig): Promise<unknown> =>
-    inArm(name, async () => {
-      const { model, steps } = resolveConfig(given);
+    within(`arm ${name}`, async () => {
+      const { steps } = resolveConfig(given);
       // Endpoints are read at the last step, so by default nothing in between is evaluated.
-      const config = { evalEvery: steps, ...given, model: await resolveRecipeModel(model, reporter) };
-      return arms.set(name, { config, ...(await fingerprinter.of(config)) });
+      const config = { evalEvery: steps, ...given };
+      const { settings: found, problems } = await fingerprinter.of(config);
+      return arms.set(name, { config, problems, settings: asRegistered(name, found, registered) });
     });
-  // A slip in the last arm is found before the first arm's model is fetched.
-  for (const [name, config] of Object.entries(settings.arms))
-    await inArm(name, async () => resolveConfig(config));
+
   for (const [name, config] of Object.entries(settings.arms)) await add(name, config);
   checkProblems(settings, armOf);
   const { out: _, ...rest } = settings;
   const stored = Object.fromEntries([...arms].map(([name, arm]) => [name, arm.settings]));
   const design: Design = JSON.parse(JSON.stringify({ ...rest, arms: stored }));
 
-  const contests: Contest[] = [];
+  const studyContrasts: StudyContrast[] = [];
   for (const contrast of design.contrasts) {
     const config = shuffled(armOf(contrast.arm).config, armOf(contrast.against).config);
     const plain = `${contrast.arm}+shuffle`;
     const isTaken = arms.has(plain) && !isDeepStrictEqual(armOf(plain).config, config);
     const shuffle = config && (isTaken ? `${plain}-${contrast.against}` : plain);
     if (shuffle) await add(shuffle, config);
-    contests.push({ ...contrast, shuffle });
+    studyContrasts.push({ ...contrast, shuffle });
   }
 
-  const compared = new Set(contests.flatMap(({ arm, against }) => [against, arm]));
+  const compared = new Set(studyContrasts.flatMap(({ arm, against }) => [against, arm]));
   const stages = [
     ["first", Object.keys(design.arms), design.seeds],
     ["fresh", [...compared], design.freshSeeds],
-    ["shuffle", [...new Set(contests.flatMap(({ shuffle }) => shuffle ?? []))], design.freshSeeds],
+    ["shuffle", [...new Set(studyContrasts.flatMap(({ shuffle }) => shuffle ?? []))], design.freshSeeds],
   ] as const;
   const cells = stages.flatMap(([stage, names, seeds]) =>
     seeds.flatMap((seed) =>
       names.map((arm) => {
         const { config, settings } = armOf(arm);
-        const [name, hash] = [`${arm}@${seed}`, hashOf(settings)];
-        const folder = `${studyLayout.cells}/${name}-${hash.slice(0, 10)}`;
-        return { name, arm, seed, stage, folder, hash, config: { ...config, seed } };
+        const name = `${arm}@${seed}`;
+        // The folder is named after the settings, so that changed ones never meet an old run.
+        const folder = `${studyLayout.cells}/${name}-${hashOf(settings).slice(0, 10)}`;
+        return {
+          name,
+          arm,
+          seed,
+          stage,
+          folder,
+          essentialHash: essentialHashOf(settings),
+          config: { ...config, seed },
+        };
       }),
     ),
   );
-  return { design, contests, cells: cells.map((cell, index) => ({ index, ...cell })) };
+  return { design, studyContrasts, cells: cells.map((cell, index) => ({ index, ...cell })) };
 }
 
 /** Loads each arm's rewards, so that a slip is found before the design is frozen and mending it is a deviation. */
-export async function rehearse({ design, cells }: Plan): Promise<void> {
+export async function checkRewardsAndEndpoints({ design, cells }: Plan): Promise<void> {
   const terms = new Set<string>();
   for (const { arm, config } of cells.filter(({ seed }) => seed === at(design.seeds, 0))) {
-    await inArm(arm, async () => {
+    await within(`arm ${arm}`, async () => {
       const settings = resolveConfig(config);
       const scorer = await openRewards(settings);
       if (!scorer) return;

@@ -1,16 +1,11 @@
 // What a study stores. Every later release must read these, so a change needs a new format and a migration.
 // Shares are from 0 to 1. JSON has no infinity, so a bound that the data can't give is null.
+import type { StoredEstimate } from "../stats/figures.js";
 import type { PairedDifference } from "../stats/paired.js";
 import type { LintKind } from "../verify/lint.js";
 
-export const studyFormat = 1;
-
 /** An estimate with its 95% interval. A null bound is infinite, as with one seed. */
-export interface Interval {
-  value: number;
-  low: number | null;
-  high: number | null;
-}
+export type Interval = StoredEstimate;
 
 export interface Prediction {
   arm: string;

@@ -3,20 +3,14 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
-import { isRun, RunReader } from "../run/reader.js";
-import { resolveConfig } from "../train/config.js";
+import { resolveConfig } from "../config/train.js";
+import { currentFormat } from "../store/formats.js";
+import { isRun, RunReader } from "../store/run-reader.js";
 import { analyse } from "./analyse.js";
 import { isShare, type Reading, readEndpoints } from "./endpoints.js";
 import { deviationsOf } from "./freeze.js";
 import type { Cell, Plan } from "./plan.js";
-import {
-  type CellReport,
-  type Design,
-  type Deviation,
-  type StudyManifest,
-  type StudyReport,
-  studyFormat,
-} from "./records.js";
+import type { CellReport, Design, Deviation, StudyManifest, StudyReport } from "./records.js";
 
 export function stateOf(folder: string): CellReport["state"] {
   if (!isRun(folder)) return "waiting";
@@ -72,13 +66,13 @@ export class ReportMaker {
     const { followed, ...findings } = analyse({
       design,
       frozenPredictions: this.#frozen.predictions,
-      contests: this.#plan.contests,
+      studyContrasts: this.#plan.studyContrasts,
       read: (arm, seed, endpoint) => this.#finished.get(`${arm}@${seed}`)?.readings.get(endpoint),
     });
     const cells = all.filter(({ stage, arm }) => stage === "first" || followed.has(arm));
     const counted = cells.flatMap(({ name }) => this.#finished.get(name) ?? []);
     return {
-      format: studyFormat,
+      format: currentFormat,
       question: design.question,
       frozenAt: manifest.frozen.at,
       hash: manifest.frozen.hash,
@@ -92,7 +86,7 @@ export class ReportMaker {
     };
   }
 
-  #visit({ config, hash: _, ...cell }: Cell): CellReport {
+  #visit({ config, essentialHash: _, ...cell }: Cell): CellReport {
     if (this.#finished.has(cell.name)) return { ...cell, state: "finished" };
     const folder = join(this.#folder, cell.folder);
     const state = stateOf(folder);

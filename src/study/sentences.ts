@@ -1,10 +1,11 @@
 // A study's findings in plain words.
+import { bounds, pValue, significant } from "../stats/figures.js";
 import { isShare } from "./endpoints.js";
 import type { ContrastReport, Interval, Prediction, PredictionReport, VerdictReport } from "./records.js";
 
 /** A level or a size: a share in percent, without its sign. */
 export function figure(value: number, endpoint: string): string {
-  return isShare(endpoint) ? (100 * value).toFixed(1) : String(Number(value.toPrecision(3)));
+  return isShare(endpoint) ? (100 * value).toFixed(1) : significant(value);
 }
 
 export function change(value: number, endpoint: string): string {
@@ -12,22 +13,16 @@ export function change(value: number, endpoint: string): string {
   return `${Number(size) === 0 ? "" : value < 0 ? "-" : "+"}${size}`;
 }
 
-export function bounds({ low, high }: Interval, endpoint: string): string {
-  return low === null || high === null
-    ? "unbounded"
-    : `${change(low, endpoint)} to ${change(high, endpoint)}`;
+export function intervalText(interval: Interval, endpoint: string): string {
+  return bounds(interval, (value) => change(value, endpoint)) ?? "unbounded";
 }
 
-export function pValue(p: number): string {
-  return p < 0.001 ? "<0.001" : p.toFixed(3);
-}
-
-function points(endpoint: string): string {
+function unitOf(endpoint: string): string {
   return isShare(endpoint) ? " points" : "";
 }
 
 function amount(value: number, { against, endpoint }: Prediction): string {
-  if (against !== undefined) return change(value, endpoint) + points(endpoint);
+  if (against !== undefined) return change(value, endpoint) + unitOf(endpoint);
   return figure(value, endpoint) + (isShare(endpoint) ? "%" : "");
 }
 
@@ -52,7 +47,7 @@ export function predictionSentence(report: Omit<PredictionReport, "sentence">): 
 
 function effect(contrast: ContrastReport): string {
   const { value, endpoint } = contrast;
-  return `${change(value, endpoint)}${points(endpoint)} (95% interval ${bounds(contrast, endpoint)})`;
+  return `${change(value, endpoint)}${unitOf(endpoint)} (95% interval ${intervalText(contrast, endpoint)})`;
 }
 
 /** What each stage found for one contrast, so far. */
@@ -66,7 +61,7 @@ function floorSentence({ detectable, endpoint, bySeed }: ContrastReport): string
   if (bySeed.length < 2) return "One seed can't tell any effect from chance: run two or more.";
   if (detectable === null)
     return "No effect of any size would be found reliably: use more seeds or problems.";
-  const floor = figure(detectable, endpoint) + points(endpoint);
+  const floor = figure(detectable, endpoint) + unitOf(endpoint);
   return `An effect of ${floor} would be found four times in five, and a smaller one is not ruled out.`;
 }
 
@@ -78,7 +73,7 @@ export function verdictSentence(
   if (!first) return `${name}: pending. The first seeds have not given the primary endpoint.`;
   const story = [
     `${first.endpoint} moved by ${effect(first)} on the first seeds`,
-    ...(fresh ? [`by ${effect(fresh)} on fresh seeds, with Holm p ${pValue(fresh.holm)}`] : []),
+    ...(fresh ? [`by ${effect(fresh)} on fresh seeds, with Holm ${pValue(fresh.holm)}`] : []),
   ].join(", and ");
   const control = shuffle ? ` Against its shuffle control it moved by ${effect(shuffle)}.` : "";
   const [head, tail] = {

@@ -1,23 +1,23 @@
 // Runs a study: freeze the design, train the cells that are called for, and report after each.
-import { mkdirSync } from "node:fs";
+
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { range } from "../base/arrays.js";
-import { codeOf, InputError, messageOf, parseInput, RunError } from "../base/errors.js";
+import { InputError, messageOf, parseInput, RunError } from "../base/errors.js";
 import { writeJson } from "../base/files.js";
-import { acquireLock } from "../base/lock.js";
 import type { Reporter } from "../base/progress.js";
+import { openFolder } from "../store/folder.js";
 import { isTaken, trainCell, trainCellApart } from "./cell.js";
-import { resolveStudy, type StudyConfig } from "./config.js";
+import type { StudySettings } from "./config.js";
 import { functionsIn } from "./fingerprint.js";
 import { deviationsOf, isCurrent, register } from "./freeze.js";
-import { type Cell, type Plan, planStudy, rehearse } from "./plan.js";
+import { type Cell, checkRewardsAndEndpoints, type Plan, planStudy } from "./plan.js";
 import { readStudyManifest, studyLayout } from "./reader.js";
 import type { StudyReport } from "./records.js";
 import { ReportMaker } from "./report.js";
 
-export interface StudyOptions extends StudyConfig, Reporter {
+export interface StudyControls {
   /** Cells to train at once. They divide the cores between them. */
   jobs?: number;
   /** Train only this cell, given by its index or as ARM@SEED. Many processes may do so in one folder at once. */
@@ -45,12 +45,8 @@ class OpenStudy {
   async register(): Promise<void> {
     const { out, plan, reporter } = this;
     const isNew = !isCurrent(out, plan.design);
-    if (isNew) await rehearse(plan);
-    try {
-      mkdirSync(out, { recursive: true });
-    } catch (error) {
-      throw new InputError(`out: ${out} can't be made a folder (${codeOf(error)}). Choose another.`);
-    }
+    if (isNew) await checkRewardsAndEndpoints(plan);
+
     const manifest = await this.#locked(() => register(out, plan.design));
     if (!isNew) return;
     const latest = deviationsOf(manifest).filter(({ at }) => at === manifest.amendments.at(-1)?.at);
@@ -70,9 +66,8 @@ class OpenStudy {
   }
 
   async #locked<T>(action: () => T): Promise<T> {
-    const onWait = (holder: string): void =>
-      this.reporter.onProgress?.(`Waiting for ${holder}`, { transient: true });
-    const release = await acquireLock(join(this.out, studyLayout.lock), { wait: true, onWait });
+    const folder = { manifest: studyLayout.manifest, noun: "a study", resume: true, wait: true };
+    const release = await openFolder(this.out, folder, { onProgress: this.reporter.onProgress });
     try {
       return action();
     } finally {
@@ -114,10 +109,10 @@ async function trainAll(study: OpenStudy, cells: Cell[], jobs: number, wait: boo
   const failures: Error[] = [];
   const warned = new Set<string>();
   let done = 0;
-  const trainOne = async ({ name, arm, config, hash, folder }: Cell): Promise<void> => {
+  const trainOne = async ({ name, arm, config, essentialHash, folder }: Cell): Promise<void> => {
     const share = Math.max(1, Math.floor(coresAllowed() / jobs));
     const threads = jobs > 1 ? { threads: Math.min(share, Number(config.threads ?? share)) } : {};
-    const job = { config: { ...config, ...threads }, hash, out: join(study.out, folder), wait };
+    const job = { config: { ...config, ...threads }, essentialHash, out: join(study.out, folder), wait };
     await (jobs > 1 ? trainCellApart : trainCell)(job, {
       signal,
       onProgress: (message, options) => onProgress?.(`${name}: ${message}`, options),
@@ -161,12 +156,13 @@ function failure([first, ...others]: Error[]): Error | undefined {
   return first;
 }
 
-/** Runs arms by seeds, and follows each candidate to a verdict. Called again on the same `out`, it goes on. */
-export async function study(options: StudyOptions): Promise<StudyResult> {
-  const { signal, onProgress, onWarning, jobs: askedJobs, cell: askedCell, run = true, ...config } = options;
-  const reporter = { signal, onProgress, onWarning };
-  const settings = resolveStudy(config);
-  if (settings.out === undefined) throw new InputError("out: give the study a folder, as in runs/my-study");
+export async function runStudy(
+  settings: StudySettings & { out: string },
+  controls: StudyControls,
+  reporter: Reporter,
+): Promise<StudyResult> {
+  const { jobs: askedJobs, cell: askedCell, run = true } = controls;
+  const { signal, onProgress } = reporter;
   const wanted = parseInput(jobsSchema, askedJobs, "jobs") ?? 1;
   const plan = await planStudy(settings, reporter);
   const only = askedCell === undefined ? undefined : findCell(plan, askedCell);

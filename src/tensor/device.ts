@@ -2,11 +2,11 @@
 import { availableParallelism, cpus, freemem, totalmem } from "node:os";
 import { InputError } from "../base/errors.js";
 import { launchPlace } from "../base/launch.js";
+import { ensureAddon } from "../setup/index.js";
 import { addon, loadAddon } from "./addon.js";
 import type { Backend } from "./backend.js";
 import { fusedBackend } from "./fused.js";
 import { plainBackend } from "./plain.js";
-import { ensureAddon } from "./setup/index.js";
 import { dtypes } from "./tensor.js";
 
 export const deviceName = /^(auto|cpu|mps|cuda(:\d+)?)$/;

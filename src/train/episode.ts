@@ -1,26 +1,43 @@
-// A verified rollout as the objective reads it, and as the run logs it.
+// An episode as the objective reads it, and as the run logs it.
+
 import { at, mean, sum } from "../base/arrays.js";
-import type { Codec, Rollout } from "../engine/roll-out.js";
-import type { Completion, Metrics, Weights } from "../objective/types.js";
-import type { RolloutRecord, StoredVerdict } from "../run/records.js";
+import type { Row } from "../data/types.js";
+import type { Sequence } from "../model/packing.js";
+import type { Advantages, Completion, Metrics } from "../objective/types.js";
+import type { Call, Episode } from "../rollout/types.js";
 import { variance } from "../stats/summary.js";
+import type { RolloutRecord, StoredVerdict } from "../store/run-records.js";
+import { scoresOf } from "../store/stored-scores.js";
+import type { TextFormat } from "../text/prompt.js";
 import type { Verdict } from "../verify/types.js";
 
-export interface Episode extends Rollout, Completion {
+export interface TrainingEpisode extends Completion, Sequence, Omit<Call, "promptIds"> {
+  row: Row;
   /** The row's place in the training rows. */
   index: number;
+  /** Numbers the step's groups, from 0. */
+  group: number;
+  text: string;
+  answer?: string;
+  /** Each reward's verdict by name. `scores` and `steps` are the objective's view of these. */
   terms: Record<string, StoredVerdict>;
 }
 
-/** Each token's span in the rollout's text. */
-function spansOf({ completion, openedLength }: Rollout, { tokenizer }: Codec): [number, number][] {
+type Tokens = Pick<TrainingEpisode, "completion" | "openedLength">;
+
+/** Each token's span in the episode's text. */
+function spansOf({ completion, openedLength }: Tokens, { tokenizer }: TextFormat): [number, number][] {
   return tokenizer.offsets(completion).map(([start, end]) => [start + openedLength, end + openedLength]);
 }
 
 /** A token belongs to the step in which its last character lies. */
-function withTokenSpans({ steps, ...verdict }: Verdict, rollout: Rollout, codec: Codec): StoredVerdict {
+function withTokenSpans(
+  { steps, ...verdict }: Verdict,
+  tokens: Tokens,
+  textFormat: TextFormat,
+): StoredVerdict {
   if (!steps) return verdict;
-  const spans = spansOf(rollout, codec).filter(
+  const spans = spansOf(tokens, textFormat).filter(
     ([start], token, all) => start < at(all, -1)[1] || token === 0,
   );
   const endedBy = (offset: number): number => spans.filter(([, end]) => end <= offset).length;
@@ -30,42 +47,41 @@ function withTokenSpans({ steps, ...verdict }: Verdict, rollout: Rollout, codec:
   };
 }
 
-export function toEpisode(
-  rollout: Rollout,
-  index: number,
-  terms: readonly { name: string }[],
-  codec: Codec,
-): Episode {
-  const verdicts = terms.map(
-    ({ name }, term) => [name, withTokenSpans(at(rollout.verdicts, term), rollout, codec)] as const,
+/** All but its row and its place, which makes it plain data that ranks can pass to each other. */
+export function forTraining(
+  { call, text, truncated, answer, correct, reward, verdicts }: Episode,
+  scorerTerms: readonly { name: string }[],
+  textFormat: TextFormat,
+): Omit<TrainingEpisode, "row" | "index" | "group"> {
+  if (!call) throw new Error("an episode can be trained on only if it was sampled as token ids");
+  const { promptIds, sample, openedLength } = call;
+  const tokens = { completion: sample.ids, openedLength };
+  const terms = Object.fromEntries(
+    scorerTerms.map(({ name }, term) => [name, withTokenSpans(at(verdicts, term), tokens, textFormat)]),
   );
-  const steps = verdicts.flatMap(([name, verdict]) => {
-    const spans = verdict.steps?.map(({ tokenStart, tokenEnd, score }) => ({
-      start: tokenStart,
-      end: tokenEnd,
-      score,
-    }));
-    return spans ? [[name, spans.filter(({ start, end }) => end > start)] as const] : [];
-  });
   return {
-    ...rollout,
-    index,
-    terms: Object.fromEntries(verdicts),
-    length: rollout.completion.length,
-    truncated: rollout.sample.truncated,
-    scores: Object.fromEntries(verdicts.map(([name, { score, skipped }]) => [name, skipped ? null : score])),
-    steps: Object.fromEntries(steps),
+    ...tokens,
+    ...scoresOf(terms),
+    prompt: promptIds,
+    length: sample.ids.length,
+    sample,
+    text,
+    truncated,
+    answer,
+    correct,
+    reward,
+    terms,
   };
 }
 
 function creditOf(
-  episode: Episode,
+  episode: TrainingEpisode,
   advantages: Float64Array | undefined,
-  codec: Codec,
+  textFormat: TextFormat,
 ): RolloutRecord["credit"] {
   if (!advantages || advantages.every((advantage) => advantage === advantages[0])) return undefined;
   const credit: Required<RolloutRecord>["credit"] = [];
-  spansOf(episode, codec).forEach(([start, end], token) => {
+  spansOf(episode, textFormat).forEach(([start, end], token) => {
     const advantage = Number(at(advantages, token).toPrecision(4));
     const last = credit.at(-1);
     if (last?.advantage === advantage) last.end = end;
@@ -75,16 +91,15 @@ function creditOf(
 }
 
 export function recordsOf(
-  episodes: readonly (Episode & Partial<Weights>)[],
+  episodes: readonly (TrainingEpisode & Partial<Advantages>)[],
   step: number,
-  group: number,
-  codec: Codec,
+  textFormat: TextFormat,
 ): RolloutRecord[] {
   return episodes.map((episode) => ({
     step,
-    group,
+    group: episode.group,
     row: episode.index,
-    prompt: episode.row.prompt ?? codec.prompter.messages(episode.row),
+    prompt: episode.row.prompt ?? textFormat.prompter.messages(episode.row),
     expected: episode.row.answer,
     completion: episode.text,
     tokens: episode.length,
@@ -94,15 +109,21 @@ export function recordsOf(
     reward: episode.reward,
     terms: episode.terms,
     advantage: episode.advantage ?? null,
-    credit: creditOf(episode, episode.advantages, codec),
+    credit: creditOf(episode, episode.advantages, textFormat),
   }));
 }
 
 /** What was sampled in a step, under TRL's names where it has one. A mean of nothing is left out. */
-export function describeEpisodes(groups: readonly Episode[][], terms: readonly { name: string }[]): Metrics {
+export function describeEpisodes(
+  groups: readonly TrainingEpisode[][],
+  terms: readonly { name: string }[],
+): Metrics {
   const episodes = groups.flat();
   const metrics: Metrics = {};
-  const average = (name: string, read: (episode: Episode) => number | boolean | null | undefined): void => {
+  const average = (
+    name: string,
+    read: (episode: TrainingEpisode) => number | boolean | null | undefined,
+  ): void => {
     const values = episodes.flatMap((episode) => read(episode) ?? []).map(Number);
     if (values.length > 0) metrics[name] = mean(values);
   };

@@ -3,11 +3,11 @@ import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { placeOf } from "../data/source.js";
 import type { Message, Row } from "../data/types.js";
-import type { Codec } from "../engine/roll-out.js";
-import { encodeSolution, tokensEndingAt } from "../engine/solution.js";
 import type { Sequence } from "../model/packing.js";
 import type { OfflineSettings } from "../objective/presets.js";
 import type { OfflineSequence } from "../objective/types.js";
+import { encodeSolution, tokensEndingAt } from "../rollout/solution.js";
+import type { TextFormat } from "../text/prompt.js";
 
 /** One sequence, or a chosen and a rejected one. */
 export type Example = (Sequence & OfflineSequence)[];
@@ -18,15 +18,15 @@ interface Layout {
   /** The columns that a row needs, besides its prompt. */
   require: string[];
   /** Checks a row at once, and encodes it when asked. */
-  read(row: Row): (codec: Codec) => Part[];
+  read(row: Row): (textFormat: TextFormat) => Part[];
 }
 
 function refuse(row: Row, problem: string): never {
   throw new InputError(`${placeOf(row) ?? "a row"}: ${problem}`);
 }
 
-function conversation(codec: Codec, messages: Message[]): Part {
-  const { ids, trained } = codec.prompter.conversation(messages);
+function conversation(textFormat: TextFormat, messages: Message[]): Part {
+  const { ids, trained } = textFormat.prompter.conversation(messages);
   const start = trained.indexOf(true);
   return {
     prompt: ids.slice(0, start),
@@ -36,14 +36,14 @@ function conversation(codec: Codec, messages: Message[]): Part {
 }
 
 /** A reply is text, or further turns of the conversation. */
-function reply(row: Row, value: unknown, column: string): (codec: Codec) => Part {
+function reply(row: Row, value: unknown, column: string): (textFormat: TextFormat) => Part {
   if (["string", "number", "bigint", "boolean"].includes(typeof value)) {
-    return (codec) => encodeSolution(codec, row, String(value));
+    return (textFormat) => encodeSolution(textFormat, row, String(value));
   }
   const isTurns = Array.isArray(value) && value.some((turn) => turn?.role === "assistant");
   if (!isTurns)
     refuse(row, `the ${column} must be text. Name another column with columns: { ${column}: NAME }.`);
-  return (codec) => conversation(codec, [...codec.prompter.messages(row), ...value]);
+  return (textFormat) => conversation(textFormat, [...textFormat.prompter.messages(row), ...value]);
 }
 
 const demonstration: Layout = {
@@ -53,7 +53,7 @@ const demonstration: Layout = {
     const messages = Array.isArray(row.messages) ? (row.messages as Message[]) : [];
     const answers = messages.filter(({ role }) => role === "assistant").length;
     if (answers > 1 || (answers === 1 && row.completion === undefined))
-      return (codec) => [conversation(codec, messages)];
+      return (textFormat) => [conversation(textFormat, messages)];
     if (typeof text === "string" && prompt === undefined && (row.completion ?? row.answer) === undefined) {
       return ({ tokenizer }) => {
         const { bosIds, eosId } = tokenizer;
@@ -63,7 +63,7 @@ const demonstration: Layout = {
       };
     }
     const encode = reply(row, row.completion ?? row.answer, "completion");
-    return (codec) => [encode(codec)];
+    return (textFormat) => [encode(textFormat)];
   },
 };
 
@@ -71,7 +71,7 @@ const pair: Layout = {
   require: ["chosen", "rejected"],
   read(row) {
     const sides = ["chosen", "rejected"].map((column) => reply(row, row[column], column));
-    return (codec) => sides.map((encode) => encode(codec));
+    return (textFormat) => sides.map((encode) => encode(textFormat));
   },
 };
 
@@ -86,8 +86,8 @@ const outcome: Layout = {
   read(row) {
     const correct = truthOf(row, row.label ?? row.correct);
     const encode = reply(row, row.completion, "completion");
-    return (codec) => {
-      const sequence = encode(codec);
+    return (textFormat) => {
+      const sequence = encode(textFormat);
       return [{ ...sequence, labels: [{ position: sequence.completion.length - 1, correct }] }];
     };
   },
@@ -117,9 +117,9 @@ const stepwise: Layout = {
     const labels = stepLabels(row, steps.length);
     const text = steps.join("\n");
     const ends = labels.map((_, step) => steps.slice(0, step + 1).join("\n").length);
-    return (codec) => {
-      const sequence = encodeSolution(codec, row, text);
-      const positions = tokensEndingAt(codec, sequence, text, ends);
+    return (textFormat) => {
+      const sequence = encodeSolution(textFormat, row, text);
+      const positions = tokensEndingAt(textFormat, sequence, text, ends);
       return [
         { ...sequence, labels: labels.map((correct, step) => ({ position: at(positions, step), correct })) },
       ];
@@ -152,14 +152,14 @@ export function isExample({ use }: OfflineSettings, row: Row): boolean {
   );
 }
 
-export function encodeExample({ use }: OfflineSettings, row: Row, codec: Codec): Example {
-  const parts = layouts[use].read(row)(codec);
+export function encodeExample({ use }: OfflineSettings, row: Row, textFormat: TextFormat): Example {
+  const parts = layouts[use].read(row)(textFormat);
   return parts.map((part) => {
     const tokens = part.prompt.length + part.completion.length;
-    if (tokens > codec.maxPositions) {
+    if (tokens > textFormat.maxPositions) {
       refuse(
         row,
-        `it takes ${tokens} tokens, and this model reads at most ${codec.maxPositions}. Shorten or remove it.`,
+        `it takes ${tokens} tokens, and this model reads at most ${textFormat.maxPositions}. Shorten or remove it.`,
       );
     }
     return { ...part, length: part.completion.length };

@@ -1,27 +1,15 @@
 // A run's rows and rewards, mixed or not, and what can be said about them before a model loads.
+
 import { groupBy } from "../base/arrays.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
-import { type LoadedData, loadData } from "../data/split.js";
-import { openScorer } from "../evaluate/scorer.js";
-import { checkPromptTemplate } from "../model/prompt.js";
+import { loadSets } from "../config/mix.js";
+import type { Settings } from "../config/train.js";
+import type { LoadedData } from "../data/split.js";
+import type { MixScorer } from "../rollout/mix-scorer.js";
+import { checkPromptTemplate } from "../text/prompt-settings.js";
 import { quickAudit } from "../verify/audit/index.js";
 import type { Scorer } from "../verify/scorer.js";
-import type { Settings } from "./config.js";
 import { requiredColumns } from "./examples.js";
-import { isMix, loadMix, setsOf } from "./mix.js";
-import { type MixScorer, openMixScorer } from "./mix-scorer.js";
-
-/** Undefined if the config has no rewards. */
-export async function openRewards(settings: Settings): Promise<Scorer | MixScorer | undefined> {
-  const { data, rewards } = settings;
-  if (isMix(data))
-    return openMixScorer(setsOf(data, rewards), rewards, (specs) => openScorer(specs, settings));
-  return rewards.length > 0 ? openScorer(rewards, settings) : undefined;
-}
-
-export function hasRewards({ data, rewards }: Settings): boolean {
-  return rewards.length > 0 || (isMix(data) && setsOf(data, rewards).some((set) => set.rewards));
-}
 
 /** `promptsOnly`: the rows need not have what the algorithm trains on. */
 export async function loadRows(
@@ -29,7 +17,7 @@ export async function loadRows(
   reporter: Reporter,
   { promptsOnly = false } = {},
 ): Promise<LoadedData> {
-  const { algorithm, promptTemplate, data } = settings;
+  const { algorithm, promptTemplate } = settings;
   // Plain text to train on has no prompt.
   const asked = promptTemplate !== undefined ? [] : [algorithm.use === "sft" ? "prompt|text" : "prompt"];
   const options = {
@@ -39,9 +27,7 @@ export async function loadRows(
     require: algorithm.kind === "offline" && !promptsOnly ? [...asked, ...requiredColumns(algorithm)] : asked,
     evalRequire: asked,
   };
-  const loaded = await (isMix(data)
-    ? loadMix(setsOf(data, settings.rewards), options)
-    : loadData({ ...options, data }));
+  const loaded = await loadSets(settings, options);
   for (const [name, rows] of Object.entries({ data: loaded.train, ...loaded.evalSets }))
     checkPromptTemplate(settings, rows, name);
   return loaded;

@@ -1,26 +1,12 @@
 // The life of a run, whatever the method: step, log, evaluate, checkpoint; and going on after a stop.
+
 import { InputError } from "../base/errors.js";
-import type { Row } from "../data/types.js";
-import type { Progress } from "../run/checkpoints.js";
-import type { Evaluation, RunSummary, StepMetrics } from "../run/records.js";
-import type { RunWriter } from "../run/writer.js";
-import type { Method, MethodContext } from "./method.js";
+import type { Progress } from "../store/checkpoints.js";
+import type { RunSummary, StepMetrics } from "../store/run-records.js";
+import { Evaluator } from "./evaluator.js";
+import type { LoopParts } from "./method.js";
 import { updateAt } from "./schedule.js";
-import { Evaluator } from "./watch/evaluator.js";
-import { Watcher } from "./watch/watcher.js";
-
-export interface LoopEvents {
-  /** After each step, with its line of metrics.jsonl and the number of steps in all. */
-  onStep?: (metrics: StepMetrics, run: { steps: number }) => void | Promise<void>;
-  onEvaluation?: (evaluation: Evaluation) => void | Promise<void>;
-}
-
-export interface LoopParts extends LoopEvents {
-  run: RunWriter;
-  method: Method;
-  context: MethodContext;
-  evalSets: Record<string, Row[]>;
-}
+import { Watcher } from "./warnings/watcher.js";
 
 export class Loop {
   readonly #parts: LoopParts;

@@ -1,14 +1,18 @@
 // What the run's loop needs from a way of training, and what it gives one.
+
+import type { OnClose } from "../base/clean-up.js";
 import type { Reporter } from "../base/progress.js";
+import type { Settings } from "../config/train.js";
 import type { Row } from "../data/types.js";
 import type { Model, ModelOptions } from "../engine/model.js";
-import type { Codec } from "../engine/roll-out.js";
-import type { Team } from "../engine/team.js";
+import type { Ranks } from "../engine/ranks.js";
 import type { PassPlan } from "../model/memory.js";
+import { addMetrics } from "../objective/records.js";
 import type { Metrics } from "../objective/types.js";
-import type { EvaluatedRow, RolloutRecord, StepMetrics } from "../run/records.js";
+import type { EvaluatedRow, Evaluation, RolloutRecord, StepMetrics } from "../store/run-records.js";
+import type { RunWriter } from "../store/run-writer.js";
+import type { TextFormat } from "../text/prompt.js";
 import type { Scorer } from "../verify/scorer.js";
-import type { Settings } from "./config.js";
 
 export interface StepResult {
   metrics: Metrics;
@@ -39,27 +43,36 @@ export interface Method {
 export interface MethodContext {
   settings: Settings & PassPlan;
   /** Every rank sets the same method up, and takes each step together. */
-  team: Team;
+  ranks: Ranks;
   rows: readonly Row[];
   /** The endless order in which to take `rows`: a place in it gives a row's number. */
   rowAt(position: number): number;
-  codec: Codec;
+  textFormat: TextFormat;
   scorer: Scorer | undefined;
   reporter: Reporter;
   /** Opens the run's starting model, or other `files`. The run closes it. */
   open(options: { trained: boolean } & Partial<Pick<ModelOptions, "scalarHead" | "files">>): Promise<Model>;
-  onClose(cleanUp: () => void | Promise<void>): void;
+  onClose: OnClose;
 }
 
 /** Checks what it can without a model, and returns the rest of the set-up. */
 export type MethodSetUp = (context: MethodContext) => Promise<Method>;
 
-export function addMetrics(totals: Metrics, parts: Metrics, weight = 1): void {
-  for (const [name, value] of Object.entries(parts)) totals[name] = (totals[name] ?? 0) + weight * value;
+export async function sumMetrics(ranks: Ranks, own: Metrics): Promise<Metrics> {
+  const totals: Metrics = {};
+  for (const parts of await ranks.gather(own)) addMetrics(totals, parts);
+  return totals;
 }
 
-export async function sumMetrics(team: Team, own: Metrics): Promise<Metrics> {
-  const totals: Metrics = {};
-  for (const parts of await team.gather(own)) addMetrics(totals, parts);
-  return totals;
+export interface LoopEvents {
+  /** After each step, with its line of metrics.jsonl and the number of steps in all. */
+  onStep?: (metrics: StepMetrics, run: { steps: number }) => void | Promise<void>;
+  onEvaluation?: (evaluation: Evaluation) => void | Promise<void>;
+}
+
+export interface LoopParts extends LoopEvents {
+  run: RunWriter;
+  method: Method;
+  context: MethodContext;
+  evalSets: Record<string, Row[]>;
 }

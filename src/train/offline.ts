@@ -2,15 +2,17 @@
 import { at, mean, range, sum } from "../base/arrays.js";
 import type { Row } from "../data/types.js";
 import type { Model } from "../engine/model.js";
-import { mayOverflow } from "../engine/roll-out.js";
-import { shareOf } from "../engine/team.js";
+import { shareOf } from "../engine/ranks.js";
 import { microBatches } from "../model/packing.js";
 import type { PerToken } from "../model/pass.js";
 import { createOfflineObjective } from "../objective/offline.js";
 import type { OfflineSettings } from "../objective/presets.js";
+import { addMetrics } from "../objective/records.js";
 import type { Metrics } from "../objective/types.js";
+import { mayOverflow } from "../rollout/text-format.js";
 import { checkExample, type Example, encodeExample, isExample } from "./examples.js";
-import { addMetrics, type MethodSetUp, sumMetrics } from "./method.js";
+import type { MethodSetUp } from "./method.js";
+import { sumMetrics } from "./method.js";
 import { updateAt } from "./schedule.js";
 
 /** Cuts the outputs of `examples.flat()` back into one list for each example. */
@@ -38,15 +40,16 @@ export function planOffline(algorithm: OfflineSettings, trainingRows: readonly R
   const read = objective.needs.value ? "scores" : "tokens";
   for (const row of trainingRows) checkExample(algorithm, row);
 
-  return async ({ settings, rows, rowAt, codec, reporter: { signal }, open, team }) => {
+  return async ({ settings, rows, rowAt, textFormat, reporter: { signal }, open, ranks }) => {
     for (const row of rows)
-      if (mayOverflow(codec, [settings.system, settings.examples, row])) encodeExample(algorithm, row, codec);
+      if (mayOverflow(textFormat, [settings.system, settings.examples, row]))
+        encodeExample(algorithm, row, textFormat);
     const policy = await open({ trained: true, scalarHead: objective.needs.value });
     const reference: Model | undefined = objective.needs.reference
       ? await open({ trained: false })
       : undefined;
 
-    const encode = (row: Row): Example => encodeExample(algorithm, row, codec);
+    const encode = (row: Row): Example => encodeExample(algorithm, row, textFormat);
 
     async function withReference(examples: Example[]): Promise<Example[]> {
       const sequences = examples.flat();
@@ -63,7 +66,7 @@ export function planOffline(algorithm: OfflineSettings, trainingRows: readonly R
         const first = (step - 1) * settings.promptsPerStep;
         const all = range(settings.promptsPerStep).map((offset) => encode(at(rows, rowAt(first + offset))));
         const total = objective.total(all);
-        const examples = await withReference(shareOf(team, all));
+        const examples = await withReference(shareOf(ranks, all));
         const own: Metrics = { "completions/tokens": sum(examples.flat().map(({ length }) => length)) };
         for (const batch of microBatches(examples, (example) => example, settings.microBatchTokens)) {
           signal?.throwIfAborted();
@@ -78,7 +81,7 @@ export function planOffline(algorithm: OfflineSettings, trainingRows: readonly R
           for (const share of shares) addMetrics(own, { ...share.metrics, loss: share.loss });
           await policy.backward(shares.flatMap((share) => share.gradients));
         }
-        const metrics = await sumMetrics(team, own);
+        const metrics = await sumMetrics(ranks, own);
         metrics.grad_norm = await policy.update(updateAt(step, settings));
         return {
           metrics: { ...metrics, epoch: (first + settings.promptsPerStep) / rows.length },

@@ -1,127 +1,136 @@
-// A step's verified completions: from the policy, from its 8-bit copy or from a server; on one rank or many.
+// A step's groups of scored episodes: from the policy, from its 8-bit copy or from a server; on one rank or many.
+
 import { at, range } from "../base/arrays.js";
 import type { Model } from "../engine/model.js";
-import { rollOut } from "../engine/roll-out.js";
-import { divide, shareOf } from "../engine/team.js";
+import { mapOverRanks, shareOf } from "../engine/ranks.js";
 import type { OnlineSettings } from "../objective/presets.js";
-import type { OnlineObjective } from "../objective/types.js";
-import type { SampleSource } from "../rollout/types.js";
+import type { Metrics, OnlineObjective } from "../objective/types.js";
+import { rollOut, seedsFor } from "../rollout/roll-out.js";
+import { tokenSource } from "../rollout/token-source.js";
+import type { SampleSource } from "../sampler/types.js";
 import type { Scorer } from "../verify/scorer.js";
-import { type Episode, toEpisode } from "./episode.js";
+import type { StepOrder } from "./curriculum.js";
+import type { TrainingEpisode } from "./episode.js";
+import { forTraining } from "./episode.js";
 import type { MethodContext } from "./method.js";
 import type { SamplerServer } from "./sampler-server.js";
-import type { StepOrder } from "./watch/curriculum.js";
 
-export interface RolloutParts extends MethodContext {
-  algorithm: OnlineSettings;
+export interface RolloutParts {
   objective: OnlineObjective;
+  algorithm: OnlineSettings;
   scorer: Scorer;
   policy: Model;
   server?: SamplerServer;
 }
 
 export interface StepRollouts {
-  sampled: Episode[][];
-  /** Those to train on. */
-  kept: Episode[][];
-  /** What only a server's rollouts have to report. */
-  metrics: Record<string, number>;
+  /** The groups to train on. */
+  groups: TrainingEpisode[][];
+  /** Those that dynamic sampling left out. */
+  dropped: TrainingEpisode[][];
+  metrics: Metrics;
 }
 
-interface Problem {
-  /** Its row's number. */
-  index: number;
-  /** Its place in the step, which seeds its draws. */
-  place: number;
-}
+/** A row to sample: its number among the training rows, and its place in the step, which seeds its draws. */
+type Slot = Pick<TrainingEpisode, "index" | "group">;
+
+type SampledGroups = ReturnType<typeof forTraining>[][];
 
 export class Rollouts {
+  readonly #context: MethodContext;
   readonly #parts: RolloutParts;
   /** This rank's share of later steps, which a server samples meanwhile, with the step that asked for it. */
-  readonly #ahead = new Map<number, { groups: Promise<Episode[][]>; askedAt: number }>();
+  readonly #ahead = new Map<number, { groups: Promise<SampledGroups>; askedAt: number }>();
 
-  constructor(parts: RolloutParts) {
+  constructor(context: MethodContext, parts: RolloutParts) {
+    this.#context = context;
     this.#parts = parts;
   }
 
   /** With dynamic sampling, groups that can teach nothing are replaced, for a bounded number of rounds. */
-  async forStep(step: number, order: StepOrder): Promise<StepRollouts> {
-    const { settings, algorithm, objective, rows, team, server, policy, reporter } = this.#parts;
-    const { promptsPerStep } = settings;
+  async sample(step: number, order: StepOrder): Promise<StepRollouts> {
+    const { settings, rows, ranks, textFormat, reporter } = this.#context;
+    const { algorithm, objective, server, policy } = this.#parts;
+    const started = performance.now();
     const early = this.#ahead.get(step);
     this.#ahead.delete(step);
     await early?.groups;
-    const served = await server?.publish(step, this.#probePrompt(order), reporter.signal);
-    const source = served?.source ?? policy;
+    const served = await server?.publish(
+      step,
+      textFormat.prompter.prompt(at(rows, order.rowAt(0))).ids,
+      reporter.signal,
+    );
+    const sampler = served?.source ?? policy;
 
+    const result: StepRollouts = { groups: [], dropped: [], metrics: {} };
+    const isFull = (): boolean => result.groups.length === settings.promptsPerStep;
     const rounds = algorithm.dynamicSampling ? algorithm.dynamicSampling.maxRounds : 1;
-    const sampled: Episode[][] = [];
-    const kept: Episode[][] = [];
-    for (let round = 0; round < rounds && kept.length < promptsPerStep; round++) {
-      const groups = await divide(
-        team,
-        this.#problems(order, sampled.length),
-        (share) => early?.groups ?? this.#sample(source, step, share),
+    for (let round = 0; round < rounds && !isFull(); round++) {
+      const slots = this.#slots(order, round * settings.promptsPerStep);
+      const sampled = await mapOverRanks(
+        ranks,
+        slots,
+        (share) => early?.groups ?? this.#rollOut(sampler, step, share),
       );
-      for (const bare of groups) {
-        const group = bare.map((episode) => ({ ...episode, row: at(rows, episode.index) }));
-        sampled.push(group);
-        if (kept.length < promptsPerStep && objective.keeps(group)) kept.push(group);
+      for (const [place, slot] of slots.entries()) {
+        const group = at(sampled, place).map((episode) => ({
+          ...episode,
+          ...slot,
+          row: at(rows, slot.index),
+        }));
+        (!isFull() && objective.keeps(group) ? result.groups : result.dropped).push(group);
       }
     }
-    if (!served) return { sampled, kept, metrics: {} };
-    this.#sampleAhead(source, step, order);
-    const staleness = step - (early?.askedAt ?? step);
-    return { sampled, kept, metrics: { "sampling/staleness": staleness, "sampling/drift": served.drift } };
+    if (served) {
+      this.#sampleAhead(sampler, step, order);
+      result.metrics = {
+        "sampling/staleness": step - (early?.askedAt ?? step),
+        "sampling/drift": served.drift,
+      };
+    }
+    result.metrics.sample_time = (performance.now() - started) / 1000;
+    return result;
   }
 
-  #probePrompt(order: StepOrder): number[] {
-    const { codec, rows } = this.#parts;
-    return codec.prompter.prompt(at(rows, order.rowAt(0))).ids;
-  }
-
-  /** `skipped` places of the order belong to steps before this one. */
-  #problems(order: StepOrder, first: number, skipped = 0): Problem[] {
-    return range(this.#parts.settings.promptsPerStep).map((offset) => ({
+  /** A step's worth of rows, from its place `first`. `skipped` places of the order belong to steps before this one. */
+  #slots(order: StepOrder, first: number, skipped = 0): Slot[] {
+    return range(this.#context.settings.promptsPerStep).map((offset) => ({
       index: order.rowAt(skipped + first + offset),
-      place: first + offset,
+      group: first + offset,
     }));
   }
 
   /** Under dynamic sampling or a curriculum, a step's rows are unknown until the step before has ended. */
-  #sampleAhead(source: SampleSource, now: number, order: StepOrder): void {
-    const { settings, algorithm, team } = this.#parts;
-    if (algorithm.dynamicSampling || settings.curriculum) return;
+  #sampleAhead(sampler: SampleSource, now: number, order: StepOrder): void {
+    const { settings, ranks } = this.#context;
+    if (this.#parts.algorithm.dynamicSampling || settings.curriculum) return;
     const last = Math.min(settings.steps, now + (settings.samplerServer?.staleness ?? 0));
     for (let step = now + 1; step <= last; step++) {
       if (this.#ahead.has(step)) continue;
-      const problems = this.#problems(order, 0, (step - now) * settings.promptsPerStep);
-      const groups = this.#sample(source, step, shareOf(team, problems));
+      const slots = this.#slots(order, 0, (step - now) * settings.promptsPerStep);
+      const groups = this.#rollOut(sampler, step, shareOf(ranks, slots));
       // Its step awaits it, unless the run ends first.
       groups.catch(() => {});
       this.#ahead.set(step, { groups, askedAt: now });
     }
   }
 
-  /** The episodes leave their rows behind, since a row given in code may not be plain data that ranks can pass. */
-  async #sample(source: SampleSource, step: number, problems: Problem[]): Promise<Episode[][]> {
-    const { settings, rows, codec, scorer, reporter, server } = this.#parts;
-    const { groupSize, maxTokens, temperature, seed } = settings;
+  async #rollOut(sampler: SampleSource, step: number, slots: Slot[]): Promise<SampledGroups> {
+    const { settings, rows, textFormat, reporter } = this.#context;
+    const { scorer, server } = this.#parts;
     const int8 = settings.samplerPrecision === "int8";
-    const groups = await rollOut({
-      ...{ source, codec, scorer, count: groupSize, maxTokens, temperature, int8, step },
-      problems: problems.map(({ index, place }) => ({
-        row: at(rows, index),
-        key: [seed, "train", step, place],
-      })),
-      signal: reporter.signal,
-    });
-    return groups.map((rollouts, group) =>
-      rollouts.map((rollout) => ({
-        ...toEpisode(rollout, at(problems, group).index, scorer.terms, codec),
-        ...((int8 || server) && { sampled: Float64Array.from(rollout.sample.logp) }),
-        row: { prompt: "" },
-      })),
+    const requests = slots.map(({ index, group }) => ({
+      row: at(rows, index),
+      seeds: seedsFor([settings.seed, "train", step, group], settings.groupSize),
+    }));
+    const source = tokenSource(sampler, textFormat, { int8 });
+    const groups = await rollOut(source, scorer, requests, { ...settings, step, signal: reporter.signal });
+    return groups.map((episodes) =>
+      episodes.map((episode) => {
+        const own = forTraining(episode, scorer.terms, textFormat);
+        // Where something other than the policy sampled, the loss corrects for the difference.
+        return int8 || server ? { ...own, sampled: Float64Array.from(own.sample.logp) } : own;
+      }),
     );
   }
 }

@@ -1,33 +1,18 @@
 // Keeps a vLLM server in step with the policy: a newly named adapter for each step, checked before it is used.
+
 import { chmodSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
-import { z } from "zod";
+import type { z } from "zod";
 import { at, mean, range } from "../base/arrays.js";
-import { Endpoint, endpointShape } from "../base/endpoint.js";
+import { Endpoint } from "../base/endpoint.js";
 import { RunError } from "../base/errors.js";
 import { deriveSeed } from "../base/random.js";
+import type { samplerServerSchema } from "../config/sampler-server.js";
 import type { Model } from "../engine/model.js";
-import type { Codec } from "../engine/roll-out.js";
 import { readArchitecture } from "../model/families/index.js";
 import { VllmSource } from "../rollout/vllm.js";
-
-export const samplerServerSchema = z.preprocess(
-  (value) => (typeof value === "string" ? { url: value } : value),
-  z.strictObject({
-    ...endpointShape,
-    timeout: endpointShape.timeout.unwrap().default(600),
-    /** Nine waits come to two minutes, which is time for a server to restart. */
-    retries: endpointShape.retries.unwrap().default(9),
-    concurrency: endpointShape.concurrency.unwrap().default(64),
-    /** How many steps ahead of training the server may sample. */
-    staleness: z.int().min(0).max(8).default(1),
-    /** The most that its log-probs may differ from the trainer's, on average, under the same weights. */
-    maxDrift: z.number().positive().default(0.1),
-    /** Where to write adapters. The server must see it under the same path. */
-    adapterFolder: z.string().min(1).optional(),
-  }),
-);
+import type { TextFormat } from "../text/prompt.js";
 
 type Options = z.output<typeof samplerServerSchema>;
 
@@ -43,11 +28,11 @@ export class SamplerServer {
   /** Oldest first. */
   readonly #versions: { source: VllmSource; path: string }[] = [];
 
-  constructor(options: Options, policy: Model, codec: Codec, temperature: number) {
+  constructor(options: Options, policy: Model, textFormat: TextFormat, temperature: number) {
     this.#options = options;
     this.#endpoint = new Endpoint(options);
     this.#policy = policy;
-    this.#sampling = { temperature, eosIds: codec.tokenizer.eosIds };
+    this.#sampling = { temperature, eosIds: textFormat.tokenizer.eosIds };
     const root = resolve(options.adapterFolder ?? tmpdir());
     mkdirSync(root, { recursive: true });
     this.#folder = mkdtempSync(join(root, "rlvr-"));

@@ -1,8 +1,8 @@
 // What each step gets: its learning rate and its rows. Both are functions of the step and the seed alone.
 import { at, range } from "../base/arrays.js";
 import { Random, type SeedPart } from "../base/random.js";
+import type { Settings } from "../config/train.js";
 import type { UpdateSettings } from "../model/optimizer.js";
-import type { Settings } from "./config.js";
 
 /** `step` counts from 1. The rate rises over the warm-up, and a decaying one would reach 0 after the last step. */
 export function updateAt(

@@ -1,32 +1,35 @@
 // Sets a method up, cheapest checks first: rewards, data, the model's files and memory, and only then its weights.
+
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../base/errors.js";
 import { readJson } from "../base/files.js";
-import { downloadEvents } from "../base/progress.js";
+import { announcer, downloadEvents } from "../base/progress.js";
+import { isMix, setsOf } from "../config/mix.js";
+import { checkSameRun } from "../config/stored.js";
+import type { Settings } from "../config/train.js";
+import { strataOf } from "../data/mix.js";
 import type { LoadedData } from "../data/split.js";
 import type { Row } from "../data/types.js";
 import { Model } from "../engine/model.js";
-import { checkPromptLengths, loadCodec } from "../engine/roll-out.js";
-import { fromLeader } from "../engine/team.js";
-import { checkScalarHead } from "../evaluate/model-reward.js";
+import { fromLeader } from "../engine/ranks.js";
 import { readAdapterConfig } from "../model/adapter-config.js";
 import type { NetworkSpec } from "../model/network.js";
 import type { ModelFiles } from "../model/source.js";
-import { findModel } from "../run/model.js";
-import type { RunManifest } from "../run/records.js";
+import { checkScalarHead } from "../rollout/model-reward.js";
+import { openRewards } from "../rollout/rewards.js";
+import { checkPromptLengths, loadTextFormat } from "../rollout/text-format.js";
+import { findModel } from "../store/find-model.js";
+import type { RunManifest } from "../store/run-records.js";
 import type { Scorer } from "../verify/scorer.js";
-import type { Settings } from "./config.js";
-import { checkSameRun } from "./config-file.js";
-import { fitToDevice } from "./fit.js";
-import { auditInputs, loadRows, openRewards } from "./inputs.js";
+import { auditInputs, loadRows } from "./inputs.js";
+import { planMemory } from "./memory-plan.js";
 import type { Method, MethodContext } from "./method.js";
-import { isMix, setsOf, strataOf } from "./mix.js";
 import { planOffline } from "./offline.js";
-import { planOnline } from "./online.js";
+import { planOnline } from "./online-set-up.js";
 import { mixedOrder, rowOrder } from "./schedule.js";
 
-export interface Surroundings extends Pick<MethodContext, "reporter" | "team" | "onClose"> {
+export interface SetUpContext extends Pick<MethodContext, "reporter" | "ranks" | "onClose"> {
   /** The run that is being resumed. */
   stored?: RunManifest;
   /** The training rows, less those that a pipeline holds out. */
@@ -69,7 +72,7 @@ function checkCritic(critic: ModelFiles, policy: ModelFiles): void {
 
 async function prepareData(
   settings: Settings,
-  { reporter, team, stored, usable }: Surroundings,
+  { reporter, ranks, stored, usable }: SetUpContext,
 ): Promise<LoadedData> {
   const data = await loadRows(settings, reporter);
   if (stored && stored.dataHash !== data.hash) {
@@ -77,32 +80,32 @@ async function prepareData(
       `${settings.out} can't resume: its rows or their mix have changed. Restore data and evalData, or start a new run.`,
     );
   }
-  if ((await fromLeader(team, data.hash)) !== data.hash)
+  if ((await fromLeader(ranks, data.hash)) !== data.hash)
     throw new InputError(
-      `data: rank ${team.rank} read other rows than rank 0. Give every machine the same files.`,
+      `data: rank ${ranks.rank} read other rows than rank 0. Give every machine the same files.`,
     );
   if (settings.evalEvery > 0 && Object.keys(data.evalSets).length === 0)
     reporter.onWarning?.("data has too few rows to hold any out, so nothing is evaluated. Give evalData.");
   return { ...data, train: usable?.(data.train) ?? data.train };
 }
 
-export async function setUpMethod(given: Settings, surroundings: Surroundings): Promise<Prepared> {
-  const { reporter, team, stored, onClose } = surroundings;
-  const say = (message: string): void => reporter.onProgress?.(message, { transient: false });
+export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise<Prepared> {
+  const { reporter, ranks, stored, onClose } = setUp;
+
   const { algorithm } = given;
 
   const scorer = await openRewards(given);
   onClose(() => scorer?.close());
-  const data = await prepareData(given, surroundings);
+  const data = await prepareData(given, setUp);
   const rows = data.train;
-  const setUp =
+  const openMethod =
     algorithm.kind === "online"
       ? await planOnline(algorithm, given, scorer as Scorer)
       : planOffline(algorithm, rows);
   const rowAt = isMix(given.data)
     ? mixedOrder(strataOf(setsOf(given.data, given.rewards), rows), given.seed)
     : rowOrder(rows.length, given.seed);
-  const audits = scorer && algorithm.kind === "online" && !stored && team.rank === 0;
+  const audits = scorer && algorithm.kind === "online" && !stored && ranks.rank === 0;
   const findings = audits ? await auditInputs(scorer, data) : [];
   for (const message of findings) reporter.onWarning?.(message);
 
@@ -110,13 +113,16 @@ export async function setUpMethod(given: Settings, surroundings: Surroundings): 
   const files = await findModel(given.model, { ...downloadEvents(reporter), revision });
   const shaped = { ...given, lora: settleLora(given, files) };
   if (stored) checkSameRun(stored.config, shaped);
-  const codec = loadCodec(files.folder, shaped);
+  const textFormat = loadTextFormat(files.folder, shaped);
   for (const set of [rows, ...Object.values(data.evalSets)])
     checkPromptLengths(
-      codec,
+      textFormat,
       set.filter((row) => row.prompt !== undefined || given.promptTemplate),
     );
-  const settings = { ...shaped, ...(await fitToDevice(shaped, { files, rows, codec }, say)) };
+  const settings = {
+    ...shaped,
+    ...(await planMemory(shaped, { files, rows, textFormat }, announcer(reporter))),
+  };
 
   const open: MethodContext["open"] = async ({ trained, ...options }) => {
     if (options.files && options.scalarHead) checkCritic(options.files, files);
@@ -130,10 +136,10 @@ export async function setUpMethod(given: Settings, surroundings: Surroundings): 
     onClose(() => model.close());
     return model;
   };
-  const context = { settings, team, rows, rowAt, codec, scorer, reporter, open, onClose };
+  const context = { settings, ranks, rows, rowAt, textFormat, scorer, reporter, open, onClose };
   // A rank that left a step halfway would leave the others waiting, so ranks stop only between steps.
-  const method = await setUp(
-    team.size > 1 ? { ...context, reporter: { ...reporter, signal: undefined } } : context,
+  const method = await openMethod(
+    ranks.size > 1 ? { ...context, reporter: { ...reporter, signal: undefined } } : context,
   );
   return { method, context, data, findings };
 }

@@ -1,26 +1,31 @@
 // One run, from its config to its result: the folder, the method, the loop.
-import { basename, relative } from "node:path";
-import { InputError } from "../base/errors.js";
+
+import { relative } from "node:path";
+import { withCleanUps } from "../base/clean-up.js";
 import type { Reporter } from "../base/progress.js";
 import { version } from "../base/version.js";
+import { storableConfig, withStoredConfig } from "../config/stored.js";
+import { resolveConfig, type Settings, type TrainConfig } from "../config/train.js";
 import type { Model } from "../engine/model.js";
-import { alone, fromLeader } from "../engine/team.js";
-import { isRun, RunReader } from "../run/reader.js";
-import { type RunManifest, type RunSummary, runFormat } from "../run/records.js";
-import { claimFolder, RunWriter } from "../run/writer.js";
-import { resolveConfig, type Settings, type TrainConfig } from "./config.js";
-import { resolveConfigPaths, storableConfig, withStoredConfig } from "./config-file.js";
-import { Loop, type LoopEvents } from "./loop.js";
-import { dismiss, follow, leading } from "./ranks.js";
-import { type Surroundings, setUpMethod } from "./set-up.js";
+import { alone, fromLeader } from "../engine/ranks.js";
+import { count } from "../stats/figures.js";
+import { claimFolder, folderLabel } from "../store/folder.js";
+import { currentFormat } from "../store/formats.js";
+import { isRun, RunReader } from "../store/run-reader.js";
+import type { RunManifest, RunSummary } from "../store/run-records.js";
+import { RunWriter } from "../store/run-writer.js";
+import { announceResult, follow, leading } from "./data-parallel.js";
+import { Loop } from "./loop.js";
+import type { LoopEvents } from "./method.js";
+import { type SetUpContext, setUpMethod } from "./set-up.js";
 
 export interface Controls extends Reporter, LoopEvents {}
 
 /** To resume, `out` is enough: the run remembers the rest, but for functions and rows given in code. */
-export type TrainOptions = Controls &
+export type RunOptions = Controls &
   ((TrainConfig & { resume?: boolean }) | (Partial<TrainConfig> & { resume: true; out: string }));
 
-export interface TrainResult extends RunSummary {
+export interface RunResult extends RunSummary {
   /** The run's folder, which can be named wherever a model can. */
   out: string;
   /** False if `signal` stopped it. It was saved, and `resume` continues it. */
@@ -30,7 +35,7 @@ export interface TrainResult extends RunSummary {
 function manifestOf(settings: Settings, policy: Model, dataHash: string, stored?: RunManifest): RunManifest {
   const { libtorch, ...device } = policy.info;
   return {
-    format: runFormat,
+    format: currentFormat,
     createdAt: stored?.createdAt ?? new Date().toISOString(),
     config: storableConfig(settings),
     model: policy.files.base,
@@ -44,21 +49,20 @@ async function lead(
   given: Settings,
   run: RunWriter,
   events: LoopEvents,
-  surroundings: Surroundings,
-): Promise<TrainResult> {
-  const { reporter, team, stored } = surroundings;
-  const { method, context, data, findings } = await setUpMethod({ ...given, out: run.folder }, surroundings);
+  setUp: SetUpContext,
+): Promise<RunResult> {
+  const { reporter, ranks, stored } = setUp;
+  const { method, context, data, findings } = await setUpMethod({ ...given, out: run.folder }, setUp);
   const { settings } = context;
-  const loop = new Loop({ ...events, run, method: leading(team, method), context, evalSets: data.evalSets });
+  const loop = new Loop({ ...events, run, method: leading(ranks, method), context, evalSets: data.evalSets });
   const manifest = manifestOf(settings, method.models.policy, data.hash, stored);
   if (stored) await loop.resume();
   run.start(manifest);
   for (const [index, message] of findings.entries())
     run.logWarning({ step: 0, kind: `audit:${index + 1}`, message });
 
-  const threads =
-    manifest.device === "cpu" ? ` with ${manifest.threads} thread${manifest.threads > 1 ? "s" : ""}` : "";
-  const where = `${manifest.device}${threads}${team.size > 1 ? ` in each of ${team.size} ranks` : ""}`;
+  const threads = manifest.device === "cpu" ? ` with ${count(manifest.threads, "thread")}` : "";
+  const where = `${manifest.device}${threads}${ranks.size > 1 ? ` in each of ${ranks.size} ranks` : ""}`;
   reporter.onProgress?.(
     `${stored ? `Resuming after step ${loop.step}` : `Training ${settings.model}`}: ` +
       `${settings.algorithm.use} on ${data.train.length} rows, on ${where}, into ${relative(".", run.folder) || "."}`,
@@ -77,40 +81,35 @@ async function lead(
     diagnosis: [],
     warnings: run.warnings(),
   };
-  return dismiss(team, { out: run.folder, finished: summary !== undefined, ...(summary ?? unfinished) });
+  return announceResult(ranks, {
+    out: run.folder,
+    finished: summary !== undefined,
+    ...(summary ?? unfinished),
+  });
 }
 
 /** Trains a model, and writes the run's folder as it goes. Of several ranks, only the first reports and writes. */
-export async function train(
-  options: TrainOptions,
-  { team = alone, usable }: Partial<Pick<Surroundings, "team" | "usable">> = {},
-): Promise<TrainResult> {
+export async function trainRun(
+  options: RunOptions,
+  { ranks = alone, usable }: Partial<Pick<SetUpContext, "ranks" | "usable">> = {},
+): Promise<RunResult> {
   const { resume = false, signal, onProgress, onWarning, onStep, onEvaluation, ...config } = options;
-  if (resume && !config.out) throw new InputError("--resume needs the run's folder as --out");
-  const leads = team.rank === 0;
+
+  const leads = ranks.rank === 0;
   const earlier =
     leads && resume && config.out && (isRun(config.out) || !config.model) && new RunReader(config.out);
-  const stored = await fromLeader(team, earlier ? earlier.manifest() : undefined);
-  const settings = resolveConfig(withStoredConfig(stored?.config ?? {}, resolveConfigPaths(config, ".")));
+  const stored = await fromLeader(ranks, earlier ? earlier.manifest() : undefined);
+  const settings = resolveConfig(withStoredConfig(stored?.config, config));
 
-  const cleanUps: (() => void | Promise<void>)[] = [];
   const reporter = leads ? { signal, onProgress, onWarning } : {};
-  const surroundings: Surroundings = {
-    reporter,
-    team,
-    stored,
-    usable,
-    onClose: (cleanUp) => void cleanUps.push(cleanUp),
-  };
-  try {
-    if (!leads) return await follow(team, (await setUpMethod(settings, surroundings)).method);
-    const name = `${basename(settings.model).replace(/\W+/g, "-")}-${settings.algorithm.use}`.toLowerCase();
+  return withCleanUps(async (onClose) => {
+    const setUp: SetUpContext = { reporter, ranks, stored, usable, onClose };
+    if (!leads) return await follow(ranks, (await setUpMethod(settings, setUp)).method);
+    const name = `${folderLabel(settings.model)}-${settings.algorithm.use}`;
     const run = await RunWriter.open(settings.out ?? claimFolder(name), { resume });
-    cleanUps.push(() => run.close());
+    onClose(() => run.close());
     // Another process may have started the run since it was last looked for.
-    surroundings.stored = isRun(run.folder) ? run.manifest() : undefined;
-    return await lead(settings, run, { onStep, onEvaluation }, surroundings);
-  } finally {
-    for (const cleanUp of cleanUps.reverse()) await Promise.resolve(cleanUp()).catch(() => {});
-  }
+    setUp.stored = isRun(run.folder) ? run.manifest() : undefined;
+    return await lead(settings, run, { onStep, onEvaluation }, setUp);
+  });
 }

@@ -1,6 +1,6 @@
 // Typed ways to write specs in code. Each returns a plain object, the same that a config file would hold.
 import type { z } from "zod";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord } from "../base/objects.js";
 import type { BuiltIn } from "./built-in.js";
 import type { codeReward } from "./code/index.js";
 import type { commandReward } from "./command/index.js";

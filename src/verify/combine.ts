@@ -1,12 +1,12 @@
 // Rewards made of other rewards: ensembles, and routing on a column.
 import { at, groupBy, range } from "../base/arrays.js";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord } from "../base/objects.js";
 import type { Row } from "../data/types.js";
 import type { Ruling } from "./ruling.js";
 import type { EnsembleName } from "./spec.js";
 import type { RewardInput, Verdict } from "./types.js";
 
-export interface Judged extends Ruling {
+export interface TermResult extends Ruling {
   /** The score reached the reward's threshold. */
   passed: boolean;
 }
@@ -15,7 +15,7 @@ export interface Judged extends Ruling {
 export interface Reward {
   name: string;
   /** One result for each input, in order. Never rejects. */
-  judge(inputs: RewardInput[]): Promise<Judged[]>;
+  judge(inputs: RewardInput[]): Promise<TermResult[]>;
   sameAnswer(first: string, second: string): boolean;
   /** It, or a reward inside it, scores a prompt's completions together. */
   grouped: boolean;
@@ -23,7 +23,7 @@ export interface Reward {
   costly: boolean;
 }
 
-export function skipped(reason: string): Judged {
+export function skipped(reason: string): TermResult {
   return { verdict: { score: 0, reason, skipped: true }, passed: false };
 }
 
@@ -35,7 +35,7 @@ function traitsOf(members: Reward[]): Pick<Reward, "sameAnswer" | "grouped" | "c
   };
 }
 
-type Vote = Judged & { name: string };
+type Vote = TermResult & { name: string };
 
 function ensembleScore(kind: EnsembleName, votes: Vote[]): number {
   if (kind === "min") return Math.min(...votes.map((vote) => vote.verdict.score ?? 0));
@@ -43,7 +43,7 @@ function ensembleScore(kind: EnsembleName, votes: Vote[]): number {
   return Number({ all: passes === votes.length, any: passes > 0, majority: 2 * passes > votes.length }[kind]);
 }
 
-function tally(kind: EnsembleName, everyone: Vote[]): Judged {
+function tally(kind: EnsembleName, everyone: Vote[]): TermResult {
   const applying = everyone.filter((vote) => !vote.verdict.skipped);
   if (applying.length === 0) return at(everyone, 0);
   const reason = applying
@@ -93,7 +93,7 @@ export function route(column: string, cases: Map<string, Reward>, otherwise: Rew
     name: "route",
     ...traitsOf([...cases.values(), ...(otherwise ? [otherwise] : [])]),
     async judge(inputs) {
-      const results = new Array<Judged>(inputs.length);
+      const results = new Array<TermResult>(inputs.length);
       const byValue = groupBy(range(inputs.length), (index) => {
         const value = valueAt(at(inputs, index).row, column) ?? "";
         return typeof value === "object" ? "" : String(value);

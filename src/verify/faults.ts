@@ -28,6 +28,14 @@ const nearlyAll = 0.95;
 const recentGroups = 32;
 /** Bad gold fails a whole group, so a few groups prove nothing. */
 const leastGroups = 4;
+const leastGroupsOfWhole = 50;
+
+export interface BrokenCheck {
+  /** No more calls will come, so judge however few there were. */
+  final?: boolean;
+  /** Judge all the calls and not just the latest. Rows in a file's order may have their bad gold side by side. */
+  whole?: boolean;
+}
 
 export function failuresOf(faults: TermFaults): number {
   return faults.nulls + faults.throws + faults.timeouts;
@@ -59,6 +67,7 @@ export function describeFaults(faults: TermFaults): string {
 
 export class FaultLog {
   readonly counts: TermFaults;
+  #groups = 0;
   readonly #recent: { calls: number; failures: number }[] = [];
   readonly #onFault: ((fault: Fault) => void) | undefined;
 
@@ -83,12 +92,14 @@ export class FaultLog {
       this.#onFault?.(fault);
     }
     counts.calls += calls.length;
+    this.#groups++;
     if (this.#recent.push({ calls: calls.length, failures }) > recentGroups) this.#recent.shift();
   }
 
-  isBroken(final: boolean): boolean {
-    if (this.#recent.length < (final ? 1 : leastGroups)) return false;
-    const failures = sum(this.#recent.map((group) => group.failures));
-    return failures >= nearlyAll * sum(this.#recent.map((group) => group.calls));
+  isBroken({ final = false, whole = false }: BrokenCheck): boolean {
+    const [groups, least] = whole ? [this.#groups, leastGroupsOfWhole] : [this.#recent.length, leastGroups];
+    if (groups < (final ? 1 : least)) return false;
+    const counted = whole ? [{ calls: this.counts.calls, failures: failuresOf(this.counts) }] : this.#recent;
+    return sum(counted.map((part) => part.failures)) >= nearlyAll * sum(counted.map((part) => part.calls));
   }
 }

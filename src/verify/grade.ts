@@ -1,7 +1,9 @@
 // Scores completions that already exist, in order and in flat memory.
+
 import { isDeepStrictEqual } from "node:util";
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import { isTruncated, replyText } from "../data/completions.js";
 import { type Columns, type DataSource, placeOf, streamRows } from "../data/source.js";
 import type { Prompt, Row } from "../data/types.js";
 import type { Fault, TermFaults } from "./faults.js";
@@ -60,16 +62,10 @@ function gradeOf({ reward, correct, answer, verdicts }: Scored, { terms }: Score
   return { ...grade, reason, terms: Object.fromEntries(named) };
 }
 
-/** A reply of several turns is graded on what the assistant wrote. */
-function textOf(completion: Prompt): string {
-  if (typeof completion === "string") return completion;
-  return completion.flatMap(({ role, content }) => (role === "assistant" ? [content] : [])).join("\n");
-}
-
 async function gradeGroup(scorer: Scorer, rows: Row[], signal: AbortSignal | undefined): Promise<Grade[]> {
   const completions = rows.map((row) => ({
-    text: textOf(row.completion as Prompt),
-    truncated: /^true$/i.test(String(row.truncated)) || row.finish_reason === "length",
+    text: replyText(row.completion as Prompt),
+    truncated: isTruncated(row),
     row,
   }));
   const scored = await scorer.scoreGroup({ row: at(rows, 0), completions, signal });

@@ -1,12 +1,12 @@
 // Lints traces and free-form steps, one at a time or a file of them.
+
 import { z } from "zod";
 import { InputError, parseInput } from "../base/errors.js";
 import { type Columns, type DataSource, placeOf, streamRows } from "../data/source.js";
 import type { Prompt, Row } from "../data/types.js";
 import { structured } from "./cells.js";
 import { problemText } from "./expression/problem.js";
-import type { Span } from "./expression/spans.js";
-import { lintSteps, splitSteps } from "./steps/lint-steps.js";
+import { lintSteps, spansOf, splitSteps } from "./steps/lint-steps.js";
 import type { LintFinding } from "./trace/findings.js";
 import { gsm8kToTrace } from "./trace/gsm8k.js";
 import { lintTrace } from "./trace/lint-trace.js";
@@ -43,14 +43,6 @@ export interface LintedRow extends LintResult {
 const textsSchema = z.object({ completion: z.string().optional(), steps: z.array(z.string()).optional() });
 /** How many rows are read to tell whether a file's completions are traces or prose. */
 const SAMPLE = 100;
-
-function spansOf(steps: readonly string[]): Span[] {
-  let start = 0;
-  return steps.map((text) => {
-    start += text.length + 1;
-    return { start: start - text.length - 1, end: start - 1, text };
-  });
-}
 
 function lintParts({ prompt = "", completion, steps, as }: LintInput): Omit<LintedRow, "index" | "row"> {
   const kind = as ?? (steps ? "steps" : "trace");

@@ -2,7 +2,7 @@
 import { parse, resolve } from "node:path";
 import { InputError, parseInput } from "../base/errors.js";
 import { importUserModule, isModulePath } from "../base/module.js";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord } from "../base/objects.js";
 import type { BuiltIn, Check } from "./built-in.js";
 import { ensemble, type Reward, route } from "./combine.js";
 import { type Caller, directCaller, guardedCaller } from "./guard.js";

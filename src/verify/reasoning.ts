@@ -34,3 +34,22 @@ function joined(parts: string[]): string {
   };
   return parts.map(tidy).filter(Boolean).join("\n");
 }
+
+const checking = "check|verify|confirm|make sure|test|validate";
+
+const selfCheck = new RegExp(
+  [
+    String.raw`\b(?:let(?:['’]s| me| us)|I(?:['’]ll| will| should| need to)|we(?:['’]ll| can| should| will)|to) (?:\w+ )?(?:${checking})\b`,
+    String.raw`\b(?:(?:double|cross|sanity)[- ]check|re-?(?:check|verif|examin|evaluat|calculat|comput)|reconsider)`,
+    String.raw`\b(?:wait[,.!…]|hold on\b|on second thought|I made (?:a mistake|an error)|that(?:['’]s| is) (?:not right|wrong))`,
+    String.raw`\b(?:plug|substitut)\w* (?:\S+ ){0,4}back\b`,
+    String.raw`(?:^|\n)[#* ]{0,8}(?:check(?:ing)?|verification|verify(?:ing)?)\b`,
+    "验证|验算|检查一下|再检查",
+  ].join("|"),
+  "i",
+);
+
+/** Whether a completion says that it goes back over its own work. */
+export function checksItsWork(completion: string): boolean {
+  return selfCheck.test(completion);
+}

@@ -1,6 +1,6 @@
 // Turns whatever a reward returned, or how it failed, into a verdict that is safe to sum and to store.
 import { inspect } from "node:util";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord } from "../base/objects.js";
 import type { StepScore, Verdict } from "./types.js";
 
 /** `throws` includes results that are no score, such as NaN. */

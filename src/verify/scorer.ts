@@ -1,15 +1,18 @@
 // Scores completions with a list of rewards: weights, the outcome, gates, and the count of faults.
+
 import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { at, range } from "../base/arrays.js";
 import { InputError, parseInput, RunError } from "../base/errors.js";
 import type { Row } from "../data/types.js";
+import { sumReward } from "../objective/reward.js";
 import type { BuiltIn } from "./built-in.js";
-import { type Judged, type Reward, skipped } from "./combine.js";
+import { type Reward, skipped, type TermResult } from "./combine.js";
+import type { BrokenCheck } from "./faults.js";
 import { describeFaults, type Fault, FaultLog, type TermFaults } from "./faults.js";
 import { type Loading, loadReward } from "./load.js";
 import { splitReasoning } from "./reasoning.js";
-import { type FullSpec, fullSpec, type RewardSpec, rewardSpecSchema } from "./spec.js";
+import { type FullSpec, fullSpec, outcomeIndex, type RewardSpec, rewardSpecSchema } from "./spec.js";
 import type { RewardInput, Verdict } from "./types.js";
 
 export interface Term {
@@ -22,7 +25,7 @@ export interface Term {
   shuffle?: boolean;
 }
 
-export interface Completion {
+export interface ScorerCompletion {
   text: string;
   tokenIds?: readonly number[];
   truncated?: boolean;
@@ -32,7 +35,7 @@ export interface Completion {
 
 export interface Group {
   row: Row;
-  completions: readonly Completion[];
+  completions: readonly ScorerCompletion[];
   step?: number;
   /** Aborting it makes the scoring reject with its reason. */
   signal?: AbortSignal;
@@ -62,8 +65,8 @@ export interface Scorer {
   sameAnswer(first: string, second: string): boolean;
   /** One entry for each term, kept up to date. */
   faults: readonly TermFaults[];
-  /** Throws a RunError if nearly all of a term's recent calls failed. `final`: however few there were. */
-  check(options?: { final?: boolean }): void;
+  /** Throws a RunError if nearly all of a term's calls failed. */
+  check(options?: BrokenCheck): void;
   close(): Promise<void>;
 }
 
@@ -103,7 +106,7 @@ function outcomeOf(specs: FullSpec[]): number {
   if (marked.length > 1) {
     throw new InputError("only one reward can be the outcome: join several with all, any or route");
   }
-  const outcome = marked[0] ?? specs.findIndex((spec) => spec.outcome !== false);
+  const outcome = outcomeIndex(specs);
   if (outcome < 0) throw new InputError("one reward must be the outcome, but each has outcome: false");
   return outcome;
 }
@@ -146,7 +149,7 @@ function inputsOf({ row, completions, step = 0, signal = neverAborts }: Group): 
 }
 
 /** `called` is false where a gate or a route kept the reward from being asked. */
-type Result = Judged & { called?: false };
+type Result = TermResult & { called?: false };
 
 async function judgeBehindGate(
   reward: Reward,
@@ -185,9 +188,9 @@ function combine(parts: Part[], results: Result[], outcome: number): Scored {
     index === outcome || at(parts, index).term.weight !== 0 || parts.some(({ gate }) => gate === index);
   const abstains = verdicts.some(({ score }, index) => score === null && matters(index));
   const judged = !abstains && verdicts.some((verdict) => !verdict.skipped);
-  const total = parts.reduce(
-    (sum, { term }, index) => sum + term.weight * (at(verdicts, index).score ?? 0),
-    0,
+  const total = sumReward(
+    parts.map(({ term }) => term),
+    (_, index) => at(verdicts, index).score,
   );
   const { verdict, passed } = at(results, outcome);
   return {
@@ -255,8 +258,8 @@ export async function createScorer(
     probe: (group, { free }) => score(group, { free, counted: false }),
     sameAnswer: at(parts, outcome).reward.sameAnswer,
     faults: parts.map((part) => part.log.counts),
-    check({ final = false } = {}) {
-      const broken = parts.find((part) => part.log.isBroken(final));
+    check(options = {}) {
+      const broken = parts.find((part) => part.log.isBroken(options));
       if (broken) throw new RunError(`nearly all calls are failing for ${describeFaults(broken.log.counts)}`);
     },
     close,

@@ -1,7 +1,7 @@
 // What a config, a flag or a program may write for one reward, and its validation.
 import { z } from "zod";
 import { isModulePath } from "../base/module.js";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord } from "../base/objects.js";
 import { builtIns, injectedNames } from "./registry.js";
 import type { GroupRewardFunction, RewardFunction } from "./types.js";
 
@@ -138,4 +138,10 @@ function issuesOf(value: unknown, shape: z.ZodRawShape): z.core.$ZodIssue[] {
   if (unknown.length > 0 || common.length > 0) return [...unknown, ...common];
   const own = ownOptions(spec as FullSpec, schema);
   return Object.values(own).some(isPlaceholder) ? [] : (schema.safeParse(own).error?.issues ?? []);
+}
+
+/** The index of the outcome among a config's rewards. */
+export function outcomeIndex(specs: readonly { outcome?: boolean }[]): number {
+  const marked = specs.findIndex((spec) => spec.outcome);
+  return marked >= 0 ? marked : specs.findIndex((spec) => spec.outcome !== false);
 }

@@ -1,21 +1,15 @@
 // Specs on their way into a run's folder, and out of a config file.
+
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { isModulePath } from "../base/module.js";
-import { isRecord } from "../data/formats/types.js";
+import { isRecord, mapValues } from "../base/objects.js";
 import { type FullSpec, fullSpec, isEnsemble, isPlaceholder, placeholder, type RewardSpec } from "./spec.js";
 
 type Change = (spec: FullSpec) => FullSpec;
 
-function mapValues(
-  record: Record<string, unknown>,
-  change: (value: unknown, key: string) => unknown,
-): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
-}
-
 /** Changes each reward that holds no others. What is malformed is left for validation to name. */
-function mapLeaves(spec: unknown, change: Change): unknown {
+export function mapLeaves(spec: unknown, change: Change): unknown {
   if (typeof spec === "string" || typeof spec === "function") return change(fullSpec(spec as RewardSpec)).use;
   if (!isRecord(spec)) return spec;
   const inner = (member: unknown): unknown => mapLeaves(member, change);
@@ -59,4 +53,14 @@ export function resolveSpecPaths(spec: RewardSpec, baseDir: string): RewardSpec 
       return ["workspace", "schema", "mounts"].includes(key) ? path : value;
     }) as FullSpec;
   return mapLeaves(spec, resolveLeaf) as RewardSpec;
+}
+
+/** The rewards in `spec` that hold no others. */
+export function leavesOf(spec: unknown): FullSpec[] {
+  const leaves: FullSpec[] = [];
+  mapLeaves(spec, (leaf) => {
+    leaves.push(leaf);
+    return leaf;
+  });
+  return leaves;
 }

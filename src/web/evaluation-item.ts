@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { evaluationLayout, readProblems, readReport } from "../evaluate/report/files.js";
+import { percent } from "../stats/figures.js";
 import { confine, stampOf } from "./confine.js";
 import { linterOf } from "./findings.js";
 import type { Item, Linter } from "./item.js";
@@ -25,7 +26,7 @@ export class EvaluationItem implements Item {
       createdAt,
       about: `${names.model}${names.baseline ? ` against ${names.baseline}` : ""}, on ${names.data}`,
       headline: comparison && { ...comparison.accuracy, set: names.data, measure: "accuracy" },
-      result: `${(100 * accuracy).toFixed(1)}% right`,
+      result: `${percent(accuracy)} right`,
       warnings: warnings.length,
     };
   }

@@ -1,16 +1,18 @@
 // A stored verdict keeps only the linter's first finding, so all of them are found again for what is shown.
-import { isRecord } from "../data/formats/types.js";
+
 import { type LintKind, lint } from "../verify/lint.js";
 import { splitSteps } from "../verify/steps/lint-steps.js";
+import { leavesOf } from "../verify/stored-spec.js";
 import type { Linter } from "./item.js";
 import type { Answer, Group } from "./protocol.js";
 
 /** The linters among a config's rewards, also inside ensembles and routes. */
-function kindsIn(spec: unknown): LintKind[] {
-  if (spec === "trace" || spec === "steps") return [spec];
-  if (Array.isArray(spec)) return spec.flatMap(kindsIn);
-  if (!isRecord(spec)) return [];
-  return kindsIn([spec.use, spec.of, spec.otherwise, isRecord(spec.cases) && Object.values(spec.cases)]);
+function kindsIn(rewards: unknown): LintKind[] {
+  return [rewards]
+    .flat()
+    .flatMap(leavesOf)
+    .map(({ use }) => use)
+    .filter((use) => use === "trace" || use === "steps");
 }
 
 export function linterOf(rewards: unknown): Linter | undefined {

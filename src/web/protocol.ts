@@ -2,6 +2,7 @@
 import type { Prompt } from "../data/types.js";
 import type { EvalReport } from "../evaluate/report/types.js";
 import type { Metrics } from "../objective/types.js";
+import type { StageResult } from "../pipeline/results.js";
 import type {
   BestCheckpoint,
   Comparison,
@@ -11,8 +12,7 @@ import type {
   RunManifest,
   RunSummary,
   RunWarning,
-} from "../run/records.js";
-import type { StageResult } from "../stages/results.js";
+} from "../store/run-records.js";
 import type { StudyReport } from "../study/records.js";
 import type { LintFinding } from "../verify/lint.js";
 

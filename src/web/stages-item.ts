@@ -1,10 +1,12 @@
 // A run of several stages. Each stage that trains is a run of its own, and is shown below it.
+
 import { join } from "node:path";
 import { InputError } from "../base/errors.js";
 import { isHeld } from "../base/lock.js";
-import { layout } from "../run/reader.js";
-import { type PipelineRecord, readPipeline, recordFile } from "../stages/folder.js";
-import { summarise } from "../stages/results.js";
+import { type PipelineRecord, readPipeline, recordFile } from "../pipeline/folder.js";
+import { summarise } from "../pipeline/results.js";
+import { count } from "../stats/figures.js";
+import { layout } from "../store/run-reader.js";
 import { confine, stampOf } from "./confine.js";
 import type { Item } from "./item.js";
 import type { StagesView } from "./protocol.js";
@@ -30,7 +32,7 @@ export class StagesItem implements Item {
     const { set = "", change } = last?.heldOut?.[0] ?? {};
     return {
       state: results ? "finished" : isHeld(join(this.#folder, layout.lock)) ? "running" : "stopped",
-      about: `${all} stage${all === 1 ? "" : "s"}${typeof config.model === "string" ? ` from ${config.model}` : ""}`,
+      about: `${count(all, "stage")}${typeof config.model === "string" ? ` from ${config.model}` : ""}`,
       progress: { done: done.length, all },
       headline: change && { ...change, set, measure: "accuracy" },
       warnings: 0,

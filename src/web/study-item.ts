@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { isHeld } from "../base/lock.js";
+import { lockName } from "../store/folder.js";
 import { readStudyReport, studyLayout } from "../study/reader.js";
 import { confine, stampOf } from "./confine.js";
 import type { Item } from "./item.js";
@@ -14,7 +15,7 @@ export class StudyItem implements Item {
   }
 
   stamp(): string {
-    return `${stampOf([this.#path("manifest"), this.#path("report")])},${isHeld(this.#path("lock"))}`;
+    return `${stampOf([this.#path("manifest"), this.#path("report")])},${isHeld(join(this.#folder, lockName))}`;
   }
 
   describe(): ReturnType<Item["describe"]> {
@@ -22,7 +23,7 @@ export class StudyItem implements Item {
     const { cells = [], verdicts = [] } = report ?? {};
     const confirmed = verdicts.filter(({ verdict }) => verdict === "confirmed").length;
     return {
-      state: report?.finished ? "finished" : isHeld(this.#path("lock")) ? "running" : "stopped",
+      state: report?.finished ? "finished" : isHeld(join(this.#folder, lockName)) ? "running" : "stopped",
       about: report?.question ?? "A study",
       progress: { done: cells.filter(({ state }) => state === "finished").length, all: cells.length },
       result: report?.finished ? `${confirmed} of ${verdicts.length} confirmed` : undefined,

@@ -75,7 +75,7 @@ test("two files give tables and sentences, in which their text stays text", asyn
   const flags = ["--baseline", "old.jsonl", "--reward", "math", "--by", "level", "--columns", "answer=gold"];
   const { stdout } = await rlvr(["eval", "new.jsonl", ...flags], { cwd });
   expect(stdout).toMatch(/accuracy +100\.0% \[67\.6, 100\.0\] +12\.5% \[2\.2, 47\.1\]/);
-  expect(stdout).toMatch(/Did it improve\?\n {2}Yes\./);
+  expect(stdout).toMatch(/Did it improve\?\n {2}It improved\./);
   expect(stdout).toContain("\\u001b[2Jhard");
   expect(stdout).not.toContain("\x1b");
 });

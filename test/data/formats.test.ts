@@ -194,7 +194,7 @@ describe("fuzzing", () => {
           for (let start = 0; start < bytes.length; start += size) yield bytes.subarray(start, start + size);
         }
         let decoded = "";
-        for await (const piece of decodeText("a", bytes, pieces())) decoded += piece;
+        for await (const piece of decodeText("a", pieces())) decoded += piece;
         expect(decoded).toBe(body);
       },
     );
@@ -230,4 +230,13 @@ describe("fuzzing", () => {
     });
     await fc.assert(property, settings);
   });
+});
+
+test.each([
+  ["UTF-8", (text) => Buffer.from(text)],
+  ["Windows-1252", windows1252],
+])("%s is read rightly when its first accent comes after many pieces", async (_, encode) => {
+  const plain = jsonLines(range(9000).map((index) => ({ prompt: `question ${index}` })));
+  const rows = await readRows(dataFile("a.jsonl", encode(`${plain}{"prompt": "Janet’s café"}\n`)));
+  expect(rows.at(-1).prompt).toBe("Janet’s café");
 });

@@ -4,6 +4,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { range } from "../../src/base/arrays.js";
 import { parseInput } from "../../src/base/errors.js";
 import { packagePath } from "../../src/base/paths.js";
+import { resolveConfigPaths } from "../../src/config/inputs.js";
 import {
   type DataSource,
   dataSourceSchema,
@@ -11,7 +12,7 @@ import {
   readRows,
   resolveSourcePaths,
 } from "../../src/data/source.js";
-import { evalDataSchema, loadData, resolveEvalPaths } from "../../src/data/split.js";
+import { evalDataSchema, loadData } from "../../src/data/split.js";
 import { scratch } from "../support/cli.js";
 import { dataFile, jsonLines } from "../support/data-file.js";
 import { mockHub } from "../support/mock-hub.js";
@@ -47,7 +48,7 @@ test("paths resolve against a folder, and other sources stay as they are", () =>
   ]) {
     expect(resolveSourcePaths(source, base)).toEqual(source);
   }
-  expect(resolveEvalPaths({ easy: { file: "a.csv", limit: 1 } }, base)).toEqual({
+  expect(resolveConfigPaths({ evalData: { easy: { file: "a.csv", limit: 1 } } }, base).evalData).toEqual({
     easy: { file: join(base, "a.csv"), limit: 1 },
   });
 });

@@ -89,7 +89,7 @@ test("a row with bad gold is left out and named, and a reward that never works i
   expect(report).toMatchObject({ accuracy: 0.5, rows: 3, unjudged: 1 });
   expect(report.warnings.join()).toContain("q2");
   await expect(evaluate({ data: rows.slice(2), rewards: ["math"], ...newOut() })).rejects.toThrow(
-    "calls failed",
+    "calls are failing",
   );
 });
 
@@ -158,7 +158,7 @@ describe("against a baseline", () => {
     // Of the 2^14 ways for 14 changes to fall, 15 on each side are as uneven.
     expect(accuracy.p).toBeCloseTo(30 / 2 ** 14, 12);
     expect(answer("improve")).toMatch(
-      /^Yes\. .*35\.0% to 95\.0% on 20 problems: \+60\.0 .*gained 13 and lost 1 .*p = 0\.002/,
+      /^It improved\. .*35\.0% to 95\.0% on 20 problems: \+60\.0 .*gained 13 and lost 1 .*p = 0\.002/,
     );
     expect(answer("format")).toMatch(/^At most 75% .*account for \+45\.0 points, .*for \+15\.0 points/);
     expect(answer("sharpen")).toContain("--samples");
@@ -170,10 +170,8 @@ describe("against a baseline", () => {
       [4, "wrong"],
       [16, "right"],
     ]);
-    expect((await against(before, side([[20, "right"]]))).answer("improve")).toMatch(
-      /^There is no clear change/,
-    );
-    expect((await against(before, side([[20, "wrong"]]))).answer("improve")).toMatch(/^No, it got worse/);
+    expect((await against(before, side([[20, "right"]]))).answer("improve")).toMatch(/^No clear change/);
+    expect((await against(before, side([[20, "wrong"]]))).answer("improve")).toMatch(/^It got worse/);
   });
 
   test("sharpening wins at k = 1 and loses later", async () => {

@@ -4,28 +4,28 @@ import { expect, test } from "vitest";
 import { mean, range } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
 import { compareText, fitTextTemperature, measureText, readText } from "../../src/evaluate/perplexity.js";
-import { openPolicy } from "../../src/run/policy.js";
+import { openPolicy } from "../../src/rollout/local-model.js";
 import { scratch } from "../support/cli.js";
 
 test("loss, confidence and Brier score agree with the whole distribution, token by token", async () => {
-  const { model, codec } = await openPolicy({ model: "random:tiny" });
+  const { model, textFormat } = await openPolicy({ model: "random:tiny" });
   const likeliest = async (prompt: number[]) => {
-    const every = range(codec.tokenizer.size).map((id) => ({ prompt, completion: [id] }));
+    const every = range(textFormat.tokenizer.size).map((id) => ({ prompt, completion: [id] }));
     const chances = (await model.measure(every, { read: "tokens" })).map(({ logp }) =>
       Math.exp(logp?.[0] ?? 0),
     );
     return { chances, best: chances.indexOf(Math.max(...chances)) };
   };
   // Wherever the model's own choice is a letter, the text takes it, so that there are hits.
-  const ids = [codec.tokenizer.eosId];
+  const ids = [textFormat.tokenizer.eosId];
   const tokens = [];
-  for (const fallback of codec.tokenizer.encode("The ferry left before dawn")) {
+  for (const fallback of textFormat.tokenizer.encode("The ferry left before dawn")) {
     const { chances, best } = await likeliest([...ids]);
     const next = best < 128 ? best : fallback;
     tokens.push({ loss: -Math.log(chances[next] ?? 0), top: chances[best] ?? 0, hit: Number(next === best) });
     ids.push(next);
   }
-  const measure = await measureText({ model, codec, text: [String.fromCharCode(...ids.slice(1))] });
+  const measure = await measureText({ model, textFormat, text: [String.fromCharCode(...ids.slice(1))] });
   await model.close();
 
   expect(measure.tokens).toBe(tokens.length);
@@ -49,13 +49,13 @@ test("a file is cut to its start, and one that can't serve is named", async () =
 
 test("the fitted temperature is the best on a grid", async () => {
   const policy = await openPolicy({ model: packagePath("test/fixtures/models/llama") });
-  const { model, codec } = policy;
+  const { model, textFormat } = policy;
   // Text that the model wrote at a low temperature is likelier there.
-  const prompts = [{ ids: codec.tokenizer.encode("The"), seeds: [1] }];
+  const prompts = [{ ids: textFormat.tokenizer.encode("The"), seeds: [1] }];
   const [[{ ids }]] = await model.sample({ prompts, maxTokens: 40, temperature: 0.5, eosIds: [] });
-  const text = [codec.tokenizer.decode(ids)];
+  const text = [textFormat.tokenizer.decode(ids)];
   // This tokenizer has no BOS, so a text opens with EOS.
-  const [first, ...completion] = [codec.tokenizer.eosId, ...codec.tokenizer.encode(text[0])];
+  const [first, ...completion] = [textFormat.tokenizer.eosId, ...textFormat.tokenizer.encode(text[0])];
   const likelihood = async (temperature) =>
     mean((await model.measure([{ prompt: [first], completion }], { read: "tokens", temperature }))[0].logp);
   const fitted = await fitTextTemperature({ ...policy, text });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readProblems } from "../../src/evaluate/report/files.js";
 import { evaluate, sample, train } from "../../src/index.js";
-import { RunReader } from "../../src/run/reader.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
 import { dataFile, jsonLines } from "../support/data-file.js";
 import { digitShare } from "../support/runs.js";
@@ -33,7 +33,7 @@ test("a run alone is enough: its held-out rows, prompt, rewards and base", async
   expect(problems.map(({ baseline }) => baseline.greedy.text)).toEqual(
     greedyTexts(reader.evaluatedRows(0, "held-out")),
   );
-  expect(report.findings[0].answer).toMatch(/^Yes\./);
+  expect(report.findings[0].answer).toMatch(/^It improved\./);
   expect(report.findings.at(-1).answer).toContain("Perplexity on general text rose");
   expect(report.out.startsWith(join(run, "evals"))).toBe(true);
   expect((await evaluate({ model: run, rewards: [() => 0] })).generated.completions).toBe(0);

@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from "vitest";
 import { quantiseQ8 } from "../../src/export/gguf/q8.js";
 import { exportModel } from "../../src/index.js";
 import { listTensors } from "../../src/model/safetensors.js";
-import { openPolicy } from "../../src/run/policy.js";
+import { openPolicy } from "../../src/rollout/local-model.js";
 import { loadReference } from "../support/agreement.js";
 import { rlvr, scratch } from "../support/cli.js";
 import { fixtureModel, largestGap } from "../support/engine.js";
@@ -49,7 +49,7 @@ test("the model card has the run's results and its prompt, and no path", async (
     "README.md",
   );
   expect(card).toContain(
-    "| held-out | accuracy | 80 | 25.0% | 62.5% | +37.5 points (20.0 to 50.0) | 0.0010 |",
+    "| held-out | accuracy | 80 | 25.0% | 62.5% | +37.5 points (95% interval +20.0 to +50.0) | 0.0010 |",
   );
   expect(card).toContain("````yaml\nsystem: Use ``` fences.\n````");
   expect(card).not.toContain(fixtureModel("llama"));

@@ -2,14 +2,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadCodec } from "../../src/engine/roll-out.js";
-import { withRunDefaults } from "../../src/evaluate/settings.js";
+import { withRunDefaults } from "../../src/config/measuring.js";
 import { train } from "../../src/index.js";
-import { compileChatTemplate } from "../../src/model/chat-template.js";
-import { readTokenizerFiles } from "../../src/model/tokenizer-files.js";
-import { findModel, rememberedPrompt } from "../../src/run/model.js";
-import { openPolicy } from "../../src/run/policy.js";
-import { RunReader } from "../../src/run/reader.js";
+import { openPolicy } from "../../src/rollout/local-model.js";
+import { loadTextFormat } from "../../src/rollout/text-format.js";
+import { findModel, rememberedPrompt } from "../../src/store/find-model.js";
+import { RunReader } from "../../src/store/run-reader.js";
+import { compileChatTemplate } from "../../src/text/chat-template.js";
+import { readTokenizerFiles } from "../../src/text/tokenizer-files.js";
 import { loadReference } from "../support/agreement.js";
 import { scratch } from "../support/cli.js";
 import { fixtureModel, largestGap } from "../support/engine.js";
@@ -19,7 +19,7 @@ const question = [{ role: "user", content: "12 + 34?" }];
 const sft = { data: [{ prompt: "1 + 2?", answer: "3" }], algorithm: "sft", steps: 1, evalEvery: 0 };
 
 async function prompterOf(model: string) {
-  return loadCodec((await findModel(model)).folder, rememberedPrompt(model)).prompter;
+  return loadTextFormat((await findModel(model)).folder, rememberedPrompt(model)).prompter;
 }
 
 test.each(families)(
@@ -58,7 +58,7 @@ test.each([
   const model = await exported(fixtureRun(family, promptSettings), "merged");
   const settings = { system: "New.", examples: [], promptTemplate: "<{prompt}>", chatTemplate: true };
   const { out } = await train({ ...sft, ...settings, model, lora, out: scratch() });
-  const expected = loadCodec(fixtureModel(family), settings).prompter.prompt({ prompt: question });
+  const expected = loadTextFormat(fixtureModel(family), settings).prompter.prompt({ prompt: question });
   for (const name of [out, await exported(out, "merged")])
     expect((await prompterOf(name)).prompt({ prompt: question })).toEqual(expected);
 });

@@ -1,8 +1,8 @@
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { packagePath } from "../../src/base/paths.js";
-import { exportModel } from "../../src/export/export.js";
-import { runFormat } from "../../src/run/records.js";
+import { exportModel } from "../../src/index.js";
+import { currentFormat } from "../../src/store/formats.js";
 import { scratch } from "../support/cli.js";
 
 export const families = ["llama", "llama3", "qwen2", "qwen3", "gpt2"];
@@ -30,7 +30,10 @@ export function fixtureRun(
   cpSync(packagePath("test/fixtures/models", family, "adapter"), join(run, "adapter"), { recursive: true });
   const peft = JSON.parse(readFileSync(adapterConfig, "utf8"));
   writeFileSync(adapterConfig, JSON.stringify({ ...peft, base_model_name_or_path: base }));
-  writeFileSync(join(run, "run.json"), JSON.stringify({ format: runFormat, config, model: { name: base } }));
+  writeFileSync(
+    join(run, "run.json"),
+    JSON.stringify({ format: currentFormat, config, model: { name: base } }),
+  );
   const comparison = {
     set: "held-out",
     measure: "accuracy",

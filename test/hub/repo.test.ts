@@ -164,7 +164,7 @@ test("offline, or with the hub down, the cache serves what it has", async () => 
   await expect(offline.file("deep/model.bin")).rejects.toThrow(InputError);
   expect(hub.requests).toEqual([]);
 
-  const down = { fetch: () => Promise.reject(new Error("no route")) };
+  const down = { send: () => Promise.reject(new Error("no route")) };
   const stranded = await open({}, down);
   expect(await stranded.file("config.json")).toBe(path);
   await expect(stranded.file("deep/model.bin")).rejects.toThrow(/not in the cache.*could not be reached/);

@@ -7,7 +7,7 @@ import { expectClose, objectiveOf, outcome, processTerm, twoTerms } from "./supp
 async function advantagesOf(algorithm, term, rows) {
   const objective = await objectiveOf(algorithm, { terms: [outcome, term], maxTokens: 64 });
   const group = rows.map(([right, score, more]) => twoTerms(right, score, term.weight, more));
-  return objective.weigh([group], 1).groups[0].flatMap(({ advantages }) => [...advantages]);
+  return objective.advantages([group], 1).groups[0].flatMap(({ advantages }) => [...advantages]);
 }
 
 const credited = (credit, weight = 0.5) => processTerm(weight, { credit: creditSchema.parse(credit) });
@@ -127,7 +127,9 @@ describe("the shuffle control", () => {
     const objective = await objectiveOf("dr-grpo", { terms });
     const groups = range(2).map(() => range(4).map((row) => twoTerms(0, Number(row === 0), 0.5)));
     const favoured = (step) =>
-      objective.weigh(groups, step).groups.map((group) => group.findIndex(({ advantage }) => advantage > 0));
+      objective
+        .advantages(groups, step)
+        .groups.map((group) => group.findIndex(({ advantage }) => advantage > 0));
     const draws = range(400).map(favoured);
     expect(draws[5]).toEqual(favoured(5));
     for (const count of [draws.filter(([a]) => a === 0).length, draws.filter(([a, b]) => a === b).length]) {

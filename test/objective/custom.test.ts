@@ -14,7 +14,7 @@ async function run(algorithm, options = {}) {
   const objective = await objectiveOf(algorithm, { terms: fixtureTerms });
   return {
     needs: objective.needs,
-    ...update(objective, objective.weigh(fixtureGroups(options), 1).groups.flat()),
+    ...update(objective, objective.advantages(fixtureGroups(options), 1).groups.flat()),
   };
 }
 
@@ -124,7 +124,7 @@ test("a user's advantage sees judged rows only, and may answer by token", async 
     });`,
   );
   const objective = await objectiveOf({ use: "dr-grpo", advantage });
-  const { groups, metrics } = objective.weigh(
+  const { groups, metrics } = objective.advantages(
     [[scored(0), scored(null), scored(1)], [scored(1)], [scored(null)]],
     7,
   );

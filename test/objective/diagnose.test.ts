@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { range } from "../../src/base/arrays.js";
 import { Random } from "../../src/base/random.js";
 import { resolveAlgorithm } from "../../src/objective/algorithm.js";
-import { diagnose } from "../../src/objective/diagnose.js";
-import { summariseDiagnostics } from "../../src/objective/diagnosis.js";
-import { replay } from "../../src/objective/replay.js";
+import { summariseDiagnostics } from "../../src/objective/diagnostic-summary.js";
+import { diagnose } from "../../src/objective/diagnostics.js";
+import { replay } from "../../src/replay/compare-schemes.js";
 import { objectiveOf, outcome, processTerm, scored, twoTerms } from "./support.js";
 
 const stored = range(20).map((step) => {
@@ -68,7 +68,7 @@ test("one step's figures, worked by hand", () => {
 test("the diagnosed advantages are the trained ones, shuffle included", async () => {
   const terms = [outcome, processTerm(0.1, { shuffle: true })];
   const { groups } = stored[3];
-  const trained = (await objectiveOf("grpo", { terms, seed: 9 })).weigh(groups, 3).groups.flat();
+  const trained = (await objectiveOf("grpo", { terms, seed: 9 })).advantages(groups, 3).groups.flat();
   const size = trained.reduce((total, { advantage }) => total + Math.abs(advantage) / trained.length, 0);
   expect(
     diagnose(groups, terms, resolveAlgorithm("grpo"), { seed: 9, step: 3 })["groups/advantage_size"],

@@ -10,6 +10,7 @@ import {
   objectiveOf,
   scored,
   slopes,
+  twoTerms,
   update,
 } from "./support.js";
 
@@ -23,7 +24,7 @@ const mixes = [
 
 async function weighed(algorithm, options = {}) {
   const objective = await objectiveOf(algorithm, { terms: fixtureTerms });
-  const { groups, metrics } = objective.weigh(fixtureGroups(options), 1);
+  const { groups, metrics } = objective.advantages(fixtureGroups(options), 1);
   return { objective, completions: groups.flat(), metrics };
 }
 
@@ -60,7 +61,7 @@ describe(`agrees with TRL ${fixture.trl}, and with autograd for ppo`, () => {
 
   test("the overlong penalty", async () => {
     const objective = await objectiveOf({ use: "reinforce", overlong: { tokens: 3 } });
-    const { groups, metrics } = objective.weigh(
+    const { groups, metrics } = objective.advantages(
       [fixture.batch.logp.map(({ length }) => scored(0, { length }))],
       1,
     );
@@ -120,7 +121,7 @@ describe.each(mixes)("%j", (algorithm) => {
     const broken = new Float64Array([Number.NaN, Number.NEGATIVE_INFINITY]);
     const extra = scored(null, { old: broken, reference: broken, value: broken, outputs: { logp: broken } });
     const groups = [...fixtureGroups().map((group) => [extra, ...group]), [extra, extra]];
-    const padded = objective.weigh(groups, 1).groups.flat();
+    const padded = objective.advantages(groups, 1).groups.flat();
     const result = update(objective, padded);
     const expected = update(objective, completions);
     expect(result.gradients.filter((_, row) => padded[row].reward !== null)).toEqual(expected.gradients);
@@ -141,18 +142,18 @@ test("a constant group has exact zeros, and stays in the denominators", async ()
   const rewards = fc.oneof(fc.constant(0.2), fc.double({ min: -1e6, max: 1e6, noNaN: true }));
   const holds = (reward, size) => {
     for (const objective of objectives) {
-      const [group] = objective.weigh([Array.from({ length: size }, () => scored(reward))], 1).groups;
+      const [group] = objective.advantages([Array.from({ length: size }, () => scored(reward))], 1).groups;
       expect(group.some(({ active, advantages }) => active || advantages.some(Boolean))).toBe(false);
       expect(objective.totals(group)).toEqual({ completions: size, tokens: 2 * size, activeTokens: 0 });
     }
   };
   fc.assert(fc.property(rewards, fc.integer({ min: 1, max: 13 }), holds), { seed: 1, numRuns: 40 });
-  expect(objectives[1].weigh([[scored(0.1 + 0.2), scored(0.3)]], 1).groups[0][0].active).toBe(false);
+  expect(objectives[1].advantages([[scored(0.1 + 0.2), scored(0.3)]], 1).groups[0][0].active).toBe(false);
 });
 
 test("a masked completion stays in the baseline and leaves the denominators", async () => {
   const objective = await objectiveOf({ use: "dr-grpo", maskTruncated: true });
-  const [group] = objective.weigh([[scored(1), scored(0, { length: 6, truncated: true })]], 1).groups;
+  const [group] = objective.advantages([[scored(1), scored(0, { length: 6, truncated: true })]], 1).groups;
   expect(group.map(({ advantage }) => advantage)).toEqual([0.5, 0]);
   expect(objective.totals(group)).toEqual({ completions: 1, tokens: 2, activeTokens: 2 });
 });
@@ -162,7 +163,7 @@ test("an overflowing ratio or a missing sampler log-prob gives no NaN", async ()
   const row = { old: Float64Array.of(-900, -1), sampled: Float64Array.of(-900, Number.NaN) };
   const outputs = { logp: Float64Array.of(-1, -1) };
   const groups = [[scored(1, { ...row, outputs }), scored(0, { outputs })], [scored(0, { ...row, outputs })]];
-  const { loss, gradients } = update(objective, objective.weigh(groups, 1).groups.flat());
+  const { loss, gradients } = update(objective, objective.advantages(groups, 1).groups.flat());
   expect([loss, ...gradients.flatMap(({ logp }) => [...logp])].every(Number.isFinite)).toBe(true);
 });
 
@@ -175,7 +176,7 @@ test.each([
     const objective = await objectiveOf({ use, kl: 0 }, { maxTokens: 64 });
     const row = (reward, length) =>
       scored(reward, { length, outputs: { logp: new Float64Array(length).fill(-1) } });
-    const [group] = objective.weigh([[row(1, 20), row(0, 5), row(0, 50)]], 1).groups;
+    const [group] = objective.advantages([[row(1, 20), row(0, 5), row(0, 50)]], 1).groups;
     const [, short, long] = update(objective, group).gradients.map(({ logp }) => logp[0]);
     expect(long).toBeGreaterThan(0);
     expect(short / long).toBeCloseTo(bias, 10);
@@ -199,7 +200,7 @@ test.each([
       reference: Float64Array.of(Math.log(reference[token])),
       outputs: { logp: Float64Array.of(Math.log(chance)) },
     };
-    const [group] = objective.weigh([[scored(0, { length: 1, ...logs })]], 1).groups;
+    const [group] = objective.advantages([[scored(0, { length: 1, ...logs })]], 1).groups;
     return chance * update(objective, group).gradients[0].logp[0];
   });
   expectClose(
@@ -213,14 +214,14 @@ test("dynamic sampling drops a group by its outcomes, not by its shaped rewards"
   const dapo = await objectiveOf("dapo", { terms: fixtureTerms });
   expect(fixtureGroups().map(dapo.keeps)).toEqual([true, false, false]);
   expect(dapo.keeps([scored(1), scored(null)])).toBe(false);
-  expect(dapo.keeps([0.2, 0.7].map((reward) => scored(reward, { correct: null, scores: {} })))).toBe(true);
+  expect(dapo.keeps([0.2, 0.7].map((reward) => twoTerms(0, reward, 1, { correct: null })))).toBe(true);
   expect(fixtureGroups().every((await objectiveOf("grpo")).keeps)).toBe(true);
 });
 
 test("only what a preset uses is asked for", async () => {
   const asked = async (algorithm) => {
-    const { beforeWeigh, ...needs } = (await objectiveOf(algorithm)).needs;
-    return [needs, beforeWeigh].map((flags) => Object.keys(flags).filter((name) => flags[name]));
+    const { forAdvantages, ...needs } = (await objectiveOf(algorithm)).needs;
+    return [needs, forAdvantages].map((flags) => Object.keys(flags).filter((name) => flags[name]));
   };
   expect(await asked("dr-grpo")).toEqual([[], []]);
   expect(await asked("grpo")).toEqual([["reference"], []]);

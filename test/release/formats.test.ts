@@ -3,7 +3,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
-import { RunReader } from "../../src/run/reader.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { rlvr, scratch } from "../support/cli.js";
 
 const fixtures = packagePath("test/fixtures/format-1");

@@ -5,21 +5,16 @@ import { packagePath } from "../../src/base/paths.js";
 
 /** From the top, as in docs/architecture.md. A folder may import from its own line and from those below it. */
 const layers = [
-  ["cli"],
-  ["web", "serve"],
-  ["study"],
-  ["stages"],
-  ["train", "export"],
-  ["evaluate"],
-  ["run"],
-  ["engine"],
+  ["cli", "web", "serve"],
+  ["api"],
+  ["study", "replay", "pipeline"],
+  ["train", "evaluate", "sample", "export"],
   ["rollout"],
-  ["model"],
-  ["tensor"],
-  ["verify", "objective", "stats"],
-  ["data"],
-  ["hub"],
-  ["base"],
+  ["config", "store"],
+  ["engine", "sampler", "model", "tensor", "setup"],
+  ["text"],
+  ["verify", "objective", "stats", "data"],
+  ["hub", "base"],
 ];
 
 const root = packagePath("src");
@@ -47,13 +42,20 @@ test("imports point down", () => {
   expect(imports.filter(({ file, target }) => depthOf(target) < depthOf(file))).toEqual([]);
 });
 
-test("no two folders import each other", () => {
-  const edges = new Set(imports.map(({ file, target }) => `${folderOf(file)} ${folderOf(target)}`));
-  const mutual = [...edges].filter((edge) => {
-    const [from, to] = edge.split(" ");
-    return from !== to && edges.has(`${to} ${from}`);
-  });
-  expect(mutual).toEqual([]);
+/** The nodes that are left once all that lead to no cycle have been peeled off. */
+function inCycles(edges) {
+  const left = edges.filter(([, to]) => edges.some(([from]) => from === to));
+  return left.length === edges.length ? left : inCycles(left);
+}
+
+test("no folders import each other in a circle", () => {
+  const edges = imports.map(({ file, target }) => [folderOf(file), folderOf(target)]);
+  const distinct = [...new Map(edges.map((edge) => [String(edge), edge])).values()];
+  expect(inCycles(distinct.filter(([from, to]) => from !== to))).toEqual([]);
+});
+
+test("no files import each other in a circle, even for types", () => {
+  expect(inCycles(imports.map(({ file, target }) => [file, target.replace(/\.js$/, ".ts")]))).toEqual([]);
 });
 
 test("only src/tensor calls the addon", () => {

@@ -1,11 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { randomModel } from "../../src/model/random-model.js";
-import { cutAtStop } from "../../src/model/stop.js";
-import { loadTokenizer } from "../../src/model/tokenizer.js";
 import { Choice } from "../../src/serve/choice.js";
 import { rank } from "../../src/serve/select.js";
-import { createScorer } from "../../src/verify/scorer.js";
+import { cutAtStop } from "../../src/text/stop.js";
+import { loadTokenizer } from "../../src/text/tokenizer.js";
 
 const tokenizer = loadTokenizer(randomModel("tiny"));
 
@@ -33,10 +32,9 @@ test.each([
   [["Rome", "Paris.", "<think>Rome?</think> paris"], "Paris."],
   [["", "", "5"], "5"],
 ])("a vote among %j", async (texts, winner) => {
-  const judges = { math: await createScorer(["math"]), rewards: undefined };
   const pieces = texts.map((text) => ({ text, finish: "stop", tokens: [{ id: 0, logp: -1 }] }));
   const [best] = await rank("vote", {
-    judges,
+    rewards: undefined,
     row: { prompt: "?" },
     pieces,
     signal: new AbortController().signal,

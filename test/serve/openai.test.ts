@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { range } from "../../src/base/arrays.js";
-import { exportModel } from "../../src/export/export.js";
-import { messagesOf } from "../../src/model/prompt-settings.js";
-import { openPolicy } from "../../src/run/policy.js";
+import { exportModel } from "../../src/index.js";
+import { openPolicy } from "../../src/rollout/local-model.js";
+import { messagesOf } from "../../src/text/prompt-settings.js";
 import { fixtureRun, promptSettings } from "../export/support.js";
 import { scratch } from "../support/cli.js";
 import { asked, startServer } from "./support.js";
@@ -11,7 +11,7 @@ import { asked, startServer } from "./support.js";
 const run = fixtureRun("qwen3", promptSettings);
 const { client, model } = await startServer({ model: run, maxTokens: 12 });
 const policy = await openPolicy({ model: run });
-const { prompter, tokenizer, stop } = policy.codec;
+const { prompter, tokenizer, stop } = policy.textFormat;
 afterAll(() => policy.model.close());
 
 /** What training would get for this question, without the server. */

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
-import { evaluate } from "../../src/evaluate/evaluate.js";
-import { train } from "../../src/stages/train.js";
+import { train } from "../../src/api/train.js";
+import { evaluate } from "../../src/index.js";
 import { type Dashboard, view } from "../../src/web/view.js";
 import { launchChromium } from "../support/browser.js";
 import { rlvr, scratch } from "../support/cli.js";
@@ -101,7 +101,7 @@ describe("on real runs", () => {
     const { comparisons } = await train({ ...config, steps: 30, out: join(runs, "live"), onStep });
     await shows(page, "Finished, 30 steps");
     const answer = await page.locator(".answer").innerText();
-    for (const part of ["Yes, it improved.", percent(comparisons[0].before), percent(comparisons[0].after)]) {
+    for (const part of ["It improved.", percent(comparisons[0].before), percent(comparisons[0].after)]) {
       expect(answer).toContain(part);
     }
     await checkLook(page, "overview");

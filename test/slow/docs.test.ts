@@ -7,7 +7,7 @@ import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { packagePath } from "../../src/base/paths.js";
-import { trainConfigShape } from "../../src/train/config.js";
+import { trainConfigShape } from "../../src/config/train.js";
 import { scratch } from "../support/cli.js";
 
 const read = (file) => readFileSync(packagePath(file), "utf8");

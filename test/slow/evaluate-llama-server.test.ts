@@ -2,9 +2,9 @@
 import { join } from "node:path";
 import { afterEach, beforeAll, expect, test } from "vitest";
 import { type LlamaServer, startLlamaServer } from "../../peers/llama-cpp.js";
+import { resolveRecipeModel } from "../../src/api/recipes.js";
 import { readProblems } from "../../src/evaluate/report/files.js";
 import { evaluate, exportModel } from "../../src/index.js";
-import { resolveRecipeModel } from "../../src/stages/recipes.js";
 import { newOut } from "../evaluate/support.js";
 import { scratch } from "../support/cli.js";
 

@@ -5,8 +5,8 @@ import { expect, test } from "vitest";
 import { startLlamaServer } from "../../peers/llama-cpp.js";
 import { range } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
-import { exportModel } from "../../src/export/export.js";
-import { openPolicy } from "../../src/run/policy.js";
+import { exportModel } from "../../src/index.js";
+import { openPolicy } from "../../src/rollout/local-model.js";
 import { families, fixtureRun, promptSettings } from "../export/support.js";
 import { scratch } from "../support/cli.js";
 
@@ -45,8 +45,8 @@ async function expectSamePrompt(server, { prompter }) {
 }
 
 /** Follows our greedy answer, and asks llama.cpp for its distribution at each step. */
-async function expectSameChoices(server, { model, codec }, tolerance) {
-  const ids = codec.tokenizer.encode(
+async function expectSameChoices(server, { model, textFormat }, tolerance) {
+  const ids = textFormat.tokenizer.encode(
     "The cat's 12 hats and the dog's 1234 bones: it's what I'LL say. 12 + 34 =",
   );
   const request = { prompts: [{ ids, seeds: [0] }], maxTokens: 12, temperature: 0, eosIds: [] };
@@ -54,7 +54,7 @@ async function expectSameChoices(server, { model, codec }, tolerance) {
   for (const step of range(ours.ids.length)) {
     const prompt = [...ids, ...ours.ids.slice(0, step)];
     // Forcing a letter keeps the server from holding back a token that is half a character.
-    const logit_bias = [[codec.tokenizer.encode("a")[0], 100]];
+    const logit_bias = [[textFormat.tokenizer.encode("a")[0], 100]];
     const reply = await server.post("/completion", {
       prompt,
       n_predict: 1,
@@ -77,24 +77,24 @@ function referenceTexts(folder) {
 
 test.each(families)("llama.cpp runs %s in f16 as we do", async (family) => {
   await withBoth(fixtureRun(family, promptSettings), undefined, async (server, policy) => {
-    await expectSameTokens(server, policy.codec, referenceTexts(`models/${family}`));
-    await expectSamePrompt(server, policy.codec);
+    await expectSameTokens(server, policy.textFormat, referenceTexts(`models/${family}`));
+    await expectSamePrompt(server, policy.textFormat);
     await expectSameChoices(server, policy, 0.02);
   });
 });
 
 test.each(families)("llama.cpp runs %s in q8_0, where some rows are not whole blocks", async (family) => {
   await withBoth(fixtureRun(family), "q8_0", async (server, policy) => {
-    await expectSameTokens(server, policy.codec, referenceTexts(`models/${family}`));
-    await expectSamePrompt(server, policy.codec);
+    await expectSameTokens(server, policy.textFormat, referenceTexts(`models/${family}`));
+    await expectSamePrompt(server, policy.textFormat);
     await expectSameChoices(server, policy, 0.2);
   });
 });
 
 test("llama.cpp runs SmolLM2-135M-Instruct as we do", async () => {
   await withBoth("HuggingFaceTB/SmolLM2-135M-Instruct", "f16", async (server, policy) => {
-    await expectSameTokens(server, policy.codec, referenceTexts("models/llama"));
-    await expectSamePrompt(server, policy.codec);
+    await expectSameTokens(server, policy.textFormat, referenceTexts("models/llama"));
+    await expectSamePrompt(server, policy.textFormat);
     await expectSameChoices(server, policy, 0.05);
   });
 });
@@ -106,19 +106,19 @@ test("llama.cpp reads a SentencePiece vocabulary", async () => {
     filter: (path) => !path.endsWith(".jinja"),
   });
   cpSync(packagePath("test/fixtures/tokenizers/sentencepiece"), base, { recursive: true });
-  await withBoth(fixtureRun("qwen3", promptSettings, base), "f32", async (server, { codec }) => {
+  await withBoth(fixtureRun("qwen3", promptSettings, base), "f32", async (server, { textFormat }) => {
     await expectSameTokens(
       server,
-      codec,
+      textFormat,
       referenceTexts("tokenizers/sentencepiece").map((text) => `<s>${text}`),
     );
-    await expectSamePrompt(server, codec);
+    await expectSamePrompt(server, textFormat);
   });
 });
 
 test("llama.cpp runs a random preset, which has no merges", async () => {
   await withBoth("random:tiny", "bf16", async (server, policy) => {
-    await expectSamePrompt(server, policy.codec);
+    await expectSamePrompt(server, policy.textFormat);
     await expectSameChoices(server, policy, 0.05);
   });
 });

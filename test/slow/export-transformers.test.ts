@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { peerPython } from "../../peers/python.js";
 import { packagePath } from "../../src/base/paths.js";
-import { loadCodec } from "../../src/engine/roll-out.js";
 import { exportModel, train } from "../../src/index.js";
-import { findModel, rememberedPrompt } from "../../src/run/model.js";
+import { loadTextFormat } from "../../src/rollout/text-format.js";
+import { findModel, rememberedPrompt } from "../../src/store/find-model.js";
 import { families, fixtureRun, promptSettings } from "../export/support.js";
 import { logitsOf, withNetwork } from "../support/agreement.js";
 import { scratch } from "../support/cli.js";
@@ -43,7 +43,7 @@ beforeAll(async () => {
       out: join(scratch(), "out"),
     });
     const files = await findModel(run);
-    const { ids } = loadCodec(files.folder, rememberedPrompt(run)).prompter.prompt({ prompt: messages });
+    const { ids } = loadTextFormat(files.folder, rememberedPrompt(run)).prompter.prompt({ prompt: messages });
     const logits = withNetwork(files, backends.plain(), (network) => logitsOf(network, ids));
     Object.assign(one, { folder: out, ids, logits });
   }

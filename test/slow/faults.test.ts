@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
 import { InputError, train } from "../../src/index.js";
 import { randomModel } from "../../src/model/random-model.js";
-import { RunReader } from "../../src/run/reader.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { rlvr, scratch } from "../support/cli.js";
 import { mockEndpoint } from "../support/mock-endpoint.js";
 import { mockHub } from "../support/mock-hub.js";

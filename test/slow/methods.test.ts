@@ -3,9 +3,9 @@ import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } fro
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
+import { train } from "../../src/api/train.js";
 import { packagePath } from "../../src/base/paths.js";
-import { RunReader } from "../../src/run/reader.js";
-import { train } from "../../src/stages/train.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
 import { fingerprint, trainGuesser, trainUntilKilled } from "../support/letters.js";
 import { configOf, everyMethod, heldOutChange, online } from "../support/methods.js";

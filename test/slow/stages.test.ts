@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { type PipelineConfig, type TrainResult, train } from "../../src/stages/train.js";
+import type { TrainResult } from "../../src/api/train.js";
+import { train } from "../../src/api/train.js";
+import type { PipelineConfig } from "../../src/pipeline/plan.js";
 import { rlvr, scratch, startRlvr } from "../support/cli.js";
 import { dataFile } from "../support/data-file.js";
 import { fingerprint, trainUntilKilled } from "../support/letters.js";

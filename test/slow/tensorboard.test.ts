@@ -6,8 +6,8 @@ import { peerPython } from "../../peers/python.js";
 import { range } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
 import { train } from "../../src/index.js";
-import { RunReader } from "../../src/run/reader.js";
-import { EventFile } from "../../src/run/tensorboard.js";
+import { RunReader } from "../../src/store/run-reader.js";
+import { EventFile } from "../../src/store/tensorboard.js";
 import { scratch } from "../support/cli.js";
 
 function readEvents(folder) {

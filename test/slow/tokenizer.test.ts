@@ -3,8 +3,8 @@ import { test } from "vitest";
 import { peerPython } from "../../peers/python.js";
 import { packagePath } from "../../src/base/paths.js";
 import { openRepo } from "../../src/hub/repo.js";
-import { writeByteTokenizer } from "../../src/model/byte-tokenizer.js";
-import { loadTokenizer, tokenizerFiles } from "../../src/model/tokenizer.js";
+import { writeByteTokenizer } from "../../src/text/byte-tokenizer.js";
+import { loadTokenizer, tokenizerFiles } from "../../src/text/tokenizer.js";
 import { scratch } from "../support/cli.js";
 import { expectTransformersTokens } from "../support/tokenizer-reference.js";
 

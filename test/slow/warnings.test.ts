@@ -1,8 +1,8 @@
 // One seed of each failure, and five of the healthy run. `npm run bench -- warnings` runs more of both.
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { train } from "../../src/train/train.js";
-import { detectors } from "../../src/train/watch/failures/index.js";
+import { train } from "../../src/index.js";
+import { detectors } from "../../src/train/warnings/detectors.js";
 import { scratch } from "../support/cli.js";
 import { failingRuns, healthyRun, warmStart } from "../support/watched-runs.js";
 

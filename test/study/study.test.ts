@@ -11,12 +11,12 @@ import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { mean } from "../../src/base/arrays.js";
 import { acquireLock } from "../../src/base/lock.js";
-import { RunReader } from "../../src/run/reader.js";
+import { study } from "../../src/index.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { readStudyFile, resolveStudy } from "../../src/study/config.js";
 import { heldOutEndpoint } from "../../src/study/endpoints.js";
 import { planStudy } from "../../src/study/plan.js";
 import { readStudyReport } from "../../src/study/reader.js";
-import { study } from "../../src/study/study.js";
 import { rlvr, scratch, startRlvr } from "../support/cli.js";
 import { tinyStudy } from "../support/study.js";
 

@@ -1,13 +1,13 @@
 // The JSON Schema of a training config, made from the zod schemas that check one. Those pick a form by looking at
 // the value, for the sake of their messages, so the unions that an editor needs are put together here.
 import { z } from "zod";
+import { sampleConfigShape } from "../../src/config/sample.js";
+import { samplerServerSchema } from "../../src/config/sampler-server.js";
+import { trainConfigShape } from "../../src/config/train.js";
 import { objectSchemas } from "../../src/data/source-schema.js";
-import { sampleConfigShape } from "../../src/evaluate/sample/config.js";
-import { engineRewards } from "../../src/evaluate/scorer.js";
 import { specs } from "../../src/objective/algorithm.js";
 import { creditSchema } from "../../src/objective/credit.js";
-import { trainConfigShape } from "../../src/train/config.js";
-import { samplerServerSchema } from "../../src/train/sampler-server.js";
+import { engineRewards } from "../../src/rollout/rewards.js";
 import { builtIns } from "../../src/verify/registry.js";
 import { moduleOptions, termShape } from "../../src/verify/spec.js";
 
@@ -26,8 +26,11 @@ const reward = z
     z.strictObject({ use: modulePath, ...common, ...moduleOptions.shape }),
     z.strictObject({ use: z.enum(["all", "any", "majority", "min"]), ...common, of: z.array(member) }),
     z.strictObject({
-      ...{ use: z.literal("route"), ...common },
-      ...{ column: z.string(), cases: z.record(z.string(), member), otherwise: member.optional() },
+      use: z.literal("route"),
+      ...common,
+      column: z.string(),
+      cases: z.record(z.string(), member),
+      otherwise: member.optional(),
     }),
   ])
   .meta({ id: "reward" });

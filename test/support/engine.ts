@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { afterEach, beforeEach, expect } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
+import { ensureAddon } from "../../src/setup/index.js";
 import { addon, loadAddon } from "../../src/tensor/addon.js";
 import { openDevice } from "../../src/tensor/device.js";
 import { fusedBackend } from "../../src/tensor/fused.js";
 import { plainBackend } from "../../src/tensor/plain.js";
-import { ensureAddon } from "../../src/tensor/setup/index.js";
 import { liveTensors } from "../../src/tensor/tensor.js";
 
 loadAddon((await ensureAddon()).addon);

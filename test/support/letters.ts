@@ -5,11 +5,11 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { train } from "../../src/api/train.js";
 import { range } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
 import { Random } from "../../src/base/random.js";
-import { RunReader } from "../../src/run/reader.js";
-import { train } from "../../src/stages/train.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "./cli.js";
 import { dataFile, jsonLines } from "./data-file.js";
 
@@ -72,7 +72,7 @@ export async function trainUntilKilled(config: object, steps: number) {
     let taken = 0;
     const onStep = () => ++taken === Number(steps) && process.kill(process.pid, "SIGKILL");
     await (await import(library)).train({ ...JSON.parse(config), onStep });`;
-  const library = pathToFileURL(packagePath("dist/stages/train.js")).href;
+  const library = pathToFileURL(packagePath("dist/api/train.js")).href;
   const args = ["--input-type=module", "-e", script, library, JSON.stringify(config), String(steps)];
   const [, signal] = await once(spawn(process.execPath, args, { stdio: "inherit" }), "exit");
   if (signal !== "SIGKILL") throw new Error("the run ended before it was killed");

@@ -1,9 +1,9 @@
 // A config for every method, on the task of letters.ts.
 import { readFileSync } from "node:fs";
+import type { TrainResult } from "../../src/api/train.js";
 import { packagePath } from "../../src/base/paths.js";
+import type { TrainConfig } from "../../src/config/train.js";
 import { onlinePresets } from "../../src/objective/presets.js";
-import type { TrainResult } from "../../src/stages/train.js";
-import type { TrainConfig } from "../../src/train/config.js";
 import { scratch } from "./cli.js";
 import { dataFile, jsonLines } from "./data-file.js";
 import { letters, lettersFile, trainGuesser } from "./letters.js";

@@ -1,4 +1,4 @@
-import type { PipelineConfig } from "../../src/stages/train.js";
+import type { PipelineConfig } from "../../src/pipeline/plan.js";
 import { lettersFile, trainGuesser } from "./letters.js";
 
 /** Stages of every kind on the task of letters.ts, with every kind of reference between them. */

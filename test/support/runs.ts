@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { RunReader } from "../../src/run/reader.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "./cli.js";
 
 /** A dense reward that a random model learns in a few steps: the share of its tokens that are digits. */

@@ -33,7 +33,7 @@ export function simulate(simulation: Simulation): Analysis {
   return analyse({
     design,
     frozenPredictions: design.predictions.slice(0, -1),
-    contests: design.contrasts.map((each) => ({
+    studyContrasts: design.contrasts.map((each) => ({
       ...each,
       shuffle: shuffles ? `${each.arm}+shuffle` : undefined,
     })),

@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { readJson } from "../../src/base/files.js";
 import type { Message } from "../../src/data/types.js";
-import { createPrompter } from "../../src/model/prompt.js";
-import type { Tokenizer } from "../../src/model/tokenizer.js";
+import { createPrompter } from "../../src/text/prompt.js";
+import type { Tokenizer } from "../../src/text/tokenizer.js";
 
 interface ChatCase {
   messages: Message[];

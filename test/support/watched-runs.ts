@@ -1,10 +1,10 @@
 // Real runs of a tiny model, each set up to have one failure, and a healthy one that must raise nothing.
 import { range } from "../../src/base/arrays.js";
 import { Random } from "../../src/base/random.js";
+import type { TrainConfig } from "../../src/config/train.js";
 import { generateRows } from "../../src/data/tasks/generate.js";
 import type { Row } from "../../src/data/types.js";
 import { generalText } from "../../src/evaluate/general-text.js";
-import type { TrainConfig } from "../../src/train/config.js";
 
 function sums(part: "train" | "test", templates = ["add", "subtract"]): Row[] {
   return generateRows({ task: "arithmetic", max: 20, templates }, part);

@@ -2,8 +2,8 @@
 import { mean, range } from "../../src/base/arrays.js";
 import { Random } from "../../src/base/random.js";
 import { resolveAlgorithm } from "../../src/objective/algorithm.js";
-import type { RolloutRecord } from "../../src/run/records.js";
-import { RunWriter } from "../../src/run/writer.js";
+import type { RolloutRecord } from "../../src/store/run-records.js";
+import { RunWriter } from "../../src/store/run-writer.js";
 
 export interface Plan {
   steps?: number;

@@ -1,9 +1,9 @@
 // Which rows reach an update: the sets of a mix, dynamic sampling, and the tokens of the offline layouts.
 import { expect, test } from "vitest";
+import { train } from "../../src/api/train.js";
 import { groupBy, range } from "../../src/base/arrays.js";
-import { RunReader } from "../../src/run/reader.js";
-import { train } from "../../src/stages/train.js";
-import type { TrainConfig } from "../../src/train/config.js";
+import type { TrainConfig } from "../../src/config/train.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
 
 async function runOf(config: Partial<TrainConfig>) {

@@ -1,6 +1,6 @@
 // Every method learns. test/slow/methods.test.ts kills and resumes each, and flips each reward.
 import { beforeAll, describe, expect, test } from "vitest";
-import { type TrainResult, train } from "../../src/stages/train.js";
+import { type TrainResult, train } from "../../src/api/train.js";
 import { trainGuesser } from "../support/letters.js";
 import { configOf, everyMethod, heldOutChange, online } from "../support/methods.js";
 

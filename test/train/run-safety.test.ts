@@ -3,7 +3,7 @@ import { appendFileSync, existsSync, readdirSync, readFileSync, truncateSync, wr
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { Random } from "../../src/base/random.js";
-import { RunReader } from "../../src/run/reader.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { rlvr, startRlvr } from "../support/cli.js";
 import { outcomeOf, project, until } from "../support/runs.js";
 

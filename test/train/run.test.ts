@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { mean, range } from "../../src/base/arrays.js";
 import { Model } from "../../src/engine/model.js";
-import { loadCodec } from "../../src/engine/roll-out.js";
 import { liveTensors } from "../../src/engine/start.js";
 import { train } from "../../src/index.js";
 import { fetchModel } from "../../src/model/source.js";
-import { RunReader } from "../../src/run/reader.js";
+import { loadTextFormat } from "../../src/rollout/text-format.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { updateAt } from "../../src/train/schedule.js";
 import { rlvr, scratch } from "../support/cli.js";
 import { digitShare, project } from "../support/runs.js";
@@ -189,7 +189,7 @@ describe("mistakes that other trainers shipped", () => {
       lora: false,
     });
     const files = await fetchModel("random:tiny");
-    const { prompter, tokenizer } = loadCodec(files.folder, {});
+    const { prompter, tokenizer } = loadTextFormat(files.folder, {});
     // Random bytes are no valid text, so tokenising the text again would give other ids. The pad id is EOS.
     expect(
       seen.some(({ tokenIds, completion }) => tokenizer.encode(completion).length > tokenIds.length),

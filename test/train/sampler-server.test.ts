@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { mean } from "../../src/base/arrays.js";
 import { serve, train } from "../../src/index.js";
-import { RunReader } from "../../src/run/reader.js";
+import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
 import { shortJob } from "../support/methods.js";
 

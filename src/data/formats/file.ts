@@ -1,13 +1,45 @@
-// Picks a file's reader. A new format is one file in this folder, and a branch here.
-import { statSync } from "node:fs";
+// Picks a file's reader.
+
 import { resolve } from "node:path";
-import { buffer } from "node:stream/consumers";
+import { at } from "../../base/arrays.js";
 import { codeOf, InputError, messageOf } from "../../base/errors.js";
 import { readJsonRows } from "./json.js";
-import { decodeText, openBytes, peek } from "./text.js";
+import type { OpenFile } from "./text.js";
+import { decodeText, openBytes } from "./text.js";
 import type { Entries, KnownColumns } from "./types.js";
 
-export const dataExtension = /\.(jsonl?|ndjson|jsonlines|csv|tsv|parquet)(\.gz)?$/i;
+interface Format {
+  extensions: string[];
+  /** Whether a file is in this format, by its name and by its first bytes read as Latin-1 without NULs or a mark. */
+  recognises(path: string, start: string): boolean;
+  read(path: string, file: OpenFile, known: KnownColumns): Entries | Promise<Entries>;
+}
+
+/** The first that recognises a file reads it. A reader with a large library is loaded only when it is needed. */
+const formats: Format[] = [
+  {
+    extensions: ["parquet"],
+    recognises: (_, start) => start.startsWith("PAR1"),
+    read: async (path, file) => (await import("./parquet.js")).readParquetRows(path, file),
+  },
+  {
+    extensions: ["json", "jsonl", "ndjson", "jsonlines"],
+    recognises: (path, start) =>
+      /\.(jsonl?|ndjson|jsonlines)(\.gz)?$/i.test(path) || /^\s*(\[\s*)?\{\s*["}]/.test(start),
+    read: (path, { bytes }, known) => readJsonRows(path, decodeText(path, bytes), known.isPrompt),
+  },
+  {
+    extensions: ["csv", "tsv"],
+    recognises: () => true,
+    read: async (path, { bytes }, known) =>
+      (await import("./table.js")).readTableRows(path, decodeText(path, bytes), known),
+  },
+];
+
+export const dataExtension = new RegExp(
+  `\\.(${formats.flatMap(({ extensions }) => extensions).join("|")})(\\.gz)?$`,
+  "i",
+);
 
 /** By their first bytes, in hexadecimal. */
 const unsupported: [RegExp, string][] = [
@@ -16,31 +48,23 @@ const unsupported: [RegExp, string][] = [
   [/^(4152524f5731|ffffffff)/, "is an Arrow file. Save it as Parquet or JSON Lines"],
 ];
 
-async function textRows(path: string, whole: AsyncIterable<string>, known: KnownColumns): Promise<Entries> {
-  const [pieces, text] = await peek(whole, 64);
-  const start = pieces.join("").trimStart();
-  if (start.startsWith("version https://git-lfs")) {
-    throw new InputError(`${path} is a Git LFS pointer, not the data. Run git lfs pull.`);
-  }
-  const isJson = /\.(jsonl?|ndjson|jsonlines)(\.gz)?$/i.test(path) || /^(\[\s*)?\{\s*["}]/.test(start);
-  if (isJson) return readJsonRows(path, text, known.isPrompt);
-  return (await import("./table.js")).readTableRows(path, text, known);
-}
-
 async function* readByContent(path: string, known: KnownColumns): Entries {
-  const { start, bytes, zipped, close } = await openBytes(path);
+  const file = await openBytes(path);
   try {
-    const refusal = unsupported.find(([signature]) => signature.test(start.toString("hex", 0, 8)));
+    const refusal = unsupported.find(([signature]) => signature.test(file.start.toString("hex", 0, 8)));
     if (refusal) throw new InputError(`${path} ${refusal[1]}.`);
-    if (start.toString("latin1", 0, 4) === "PAR1") {
-      const isSeekable = !zipped && path !== "-" && statSync(path).isFile();
-      yield* (await import("./parquet.js")).readParquetRows(
-        path,
-        isSeekable ? undefined : await buffer(bytes),
-      );
-    } else yield* await textRows(path, decodeText(path, start, bytes), known);
+    const start = file.start
+      .toString("latin1", 0, 1024)
+      .replaceAll("\0", "")
+      .replace(/^[\xbb\xbf\xef\xfe\xff]+/, "");
+    if (start.startsWith("version https://git-lfs"))
+      throw new InputError(`${path} is a Git LFS pointer, not the data. Run git lfs pull.`);
+    yield* await at(
+      formats.filter((format) => format.recognises(path, start)),
+      0,
+    ).read(path, file, known);
   } finally {
-    close();
+    file.close();
   }
 }
 

@@ -1,8 +1,10 @@
 // JSON Lines, one JSON array, or indented objects one after another. The content decides, not the file's name.
 import { range } from "../../base/arrays.js";
 import { InputError, messageOf } from "../../base/errors.js";
+import { isRecord } from "../../base/objects.js";
 import { parseExactJson } from "./exact-json.js";
-import { type Entries, type Entry, isRecord, longestRow } from "./types.js";
+import type { Entries, Entry } from "./types.js";
+import { longestRow } from "./types.js";
 
 const code = { newline: 10, quote: 34, openList: 91, backslash: 92, closeList: 93, open: 123, close: 125 };
 

@@ -1,4 +1,7 @@
 // Parquet, a batch of rows at a time, with every value made plain JSON.
+
+import { statSync } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import {
   type AsyncBuffer,
   asyncBufferFromFile,
@@ -9,8 +12,10 @@ import {
 } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import { InputError, messageOf } from "../../base/errors.js";
+import { isRecord } from "../../base/objects.js";
 import { parseExactJson } from "./exact-json.js";
-import { type Entries, isRecord } from "./types.js";
+import type { OpenFile } from "./text.js";
+import type { Entries } from "./types.js";
 
 const batchRows = 50_000;
 
@@ -81,8 +86,10 @@ async function* readBatches(file: AsyncBuffer): Entries {
   }
 }
 
-/** Parquet is read from its end, so `content` is needed where the path is a pipe or is zipped. */
-export async function* readParquetRows(path: string, content?: Buffer): Entries {
+/** Parquet is read from its end, so a pipe or a zipped file is first taken into memory. */
+export async function* readParquetRows(path: string, { bytes, zipped }: OpenFile): Entries {
+  const isSeekable = !zipped && path !== "-" && statSync(path).isFile();
+  const content = isSeekable ? undefined : await buffer(bytes);
   try {
     yield* readBatches(content ? new Uint8Array(content).buffer : await asyncBufferFromFile(path));
   } catch (error) {

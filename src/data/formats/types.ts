@@ -11,10 +11,6 @@ export type Entries = AsyncIterable<Entry[]>;
 /** The most characters in one row. A quote or bracket left open is reported here, not when memory runs out. */
 export const longestRow = 2 ** 26;
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 /** What a reader must know about column names to find the rows in a file. */
 export interface KnownColumns {
   isKnown(column: string): boolean;

@@ -1,19 +1,21 @@
 // A model against its baseline, problem by problem.
+
 import { at, mean, range, sum } from "../../base/arrays.js";
 import type { Estimate } from "../../stats/intervals.js";
 import { type PairedDifference, pairedDifference } from "../../stats/paired.js";
-import { attemptOf, type Problem, type SampledAttempt } from "../attempts.js";
+import { voteConfidence } from "../../stats/vote.js";
+import { attemptOf, type ProblemOutcome, type SampledAttempt } from "../attempts.js";
 import type { Judged } from "../judge.js";
+import type { Reading } from "./measures.js";
 import {
+  ballotsOf,
   fewest,
   isReadable,
   judgedGroup,
   ksUpTo,
   lengthOf,
   passOf,
-  type Reading,
   solvedOf,
-  voteConfidence,
 } from "./measures.js";
 import type { BaselineComparison, FormatSplit, SampledComparison } from "./types.js";
 
@@ -74,7 +76,10 @@ function equalCost(
   });
 }
 
-function compareSamples(problems: readonly Pair<Problem>[], reading: Reading): SampledComparison | undefined {
+function compareSamples(
+  problems: readonly Pair<ProblemOutcome>[],
+  reading: Reading,
+): SampledComparison | undefined {
   const sampled = problems.flatMap((pair) => {
     const [before, after] = [pair.before, pair.after].map((side) => judgedGroup(side)?.samples);
     return before && after ? [{ before, after, greedy: attemptOf(pair.after.greedy) }] : [];
@@ -102,7 +107,7 @@ function compareSamples(problems: readonly Pair<Problem>[], reading: Reading): S
   const accuracy = mean(sampled.map(({ greedy }) => Number(greedy.correct)));
   const match = base.findIndex((value) => value >= accuracy - 1e-12);
   const brierOf = (samples: Samples): number => {
-    const { confidence, correct } = voteConfidence(samples);
+    const { confidence, correct } = voteConfidence(ballotsOf(samples));
     return (confidence - Number(correct)) ** 2;
   };
   return {
@@ -126,7 +131,7 @@ function compareSamples(problems: readonly Pair<Problem>[], reading: Reading): S
 
 /** `pairs` were all judged, and there is at least one. */
 export function compare(
-  pairs: readonly Pair<Problem>[],
+  pairs: readonly Pair<ProblemOutcome>[],
   reading: Reading,
   longCap: number,
 ): BaselineComparison {

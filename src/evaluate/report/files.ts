@@ -1,10 +1,11 @@
 // An evaluation's results in its folder.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { InputError } from "../../base/errors.js";
-import { readJson, writeJson } from "../../base/files.js";
+import { writeJson } from "../../base/files.js";
 import { readLines, writeLines } from "../../base/json-lines.js";
-import { type EvalReport, type ProblemRecord, reportFormat } from "./types.js";
+import { readVersioned } from "../../store/formats.js";
+import type { EvalReport, ProblemRecord } from "./types.js";
 
 const reportFile = "report.json";
 const problemsFile = "problems.jsonl";
@@ -17,14 +18,7 @@ export function isEvaluation(folder: string): boolean {
 }
 
 export function readReport(folder: string): EvalReport {
-  const file = join(folder, reportFile);
-  const report = readJson(file) as EvalReport | null;
-  if (report?.format === reportFormat && report.model) return report;
-  throw new InputError(
-    report && report.format > reportFormat
-      ? `${file} has format ${report.format}, and this release reads up to ${reportFormat}. Upgrade rlvr-ts.`
-      : `${file} was not written by rlvr eval`,
-  );
+  return readVersioned(join(folder, reportFile), "evaluation report", "model");
 }
 
 export function readProblems(folder: string): ProblemRecord[] {

@@ -1,35 +1,15 @@
 // The comparison with a baseline, in sentences. Each claim rests on an interval, and says so when there is none.
+
 import { at } from "../../base/arrays.js";
-import type { Estimate } from "../../stats/intervals.js";
+import { count, describeChange, percent, points, pValue } from "../../stats/figures.js";
 import type { PairedDifference } from "../../stats/paired.js";
+import { verdictOf, verdictSentences } from "../../stats/verdict.js";
 import type { BaselineComparison, EvalReport, SampledComparison } from "./types.js";
 
 type Report = Omit<EvalReport, "findings">;
 
-function share(value: number): string {
-  return `${(100 * value).toFixed(1)}%`;
-}
-
-function points(value: number): string {
-  const size = Math.abs(100 * value).toFixed(1);
-  return `${value < 0 && size !== "0.0" ? "-" : "+"}${size}`;
-}
-
-/** Such as "+3.0 points (95% interval +1.2 to +4.8)". */
-export function describeChange({ value, low, high }: Estimate): string {
-  const interval = Number.isFinite(low)
-    ? `95% interval ${points(low)} to ${points(high)}`
-    : "too few for an interval";
-  return `${points(value)} points (${interval})`;
-}
-
-function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? "" : "s"}`;
-}
-
-/** 1 or -1 where both the interval and the test rule out no change, and otherwise 0. */
-function direction({ low, high, p }: PairedDifference): number {
-  return p >= 0.05 ? 0 : low > 0 ? 1 : high < 0 ? -1 : 0;
+function direction(change: PairedDifference): number {
+  return { worse: -1, unclear: 0, improved: 1 }[verdictOf(change)];
 }
 
 function pick(change: PairedDifference, [worse, unclear, better]: [string, string, string]): string {
@@ -38,21 +18,21 @@ function pick(change: PairedDifference, [worse, unclear, better]: [string, strin
 
 function improvement({ accuracy }: BaselineComparison): string {
   const { before, after, pairs, gained, lost, p } = accuracy;
-  const test = p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`;
+
   return (
-    `${pick(accuracy, ["No, it got worse.", "There is no clear change.", "Yes."])} ` +
-    `Greedy accuracy went from ${share(before)} to ${share(after)} on ${count(pairs, "problem")}: ${describeChange(accuracy)}. ` +
-    `It gained ${gained} and lost ${lost} (exact McNemar, ${test}).`
+    `${verdictSentences[verdictOf(accuracy)]} ` +
+    `Greedy accuracy went from ${percent(before)} to ${percent(after)} on ${count(pairs, "problem")}: ${describeChange(accuracy)}. ` +
+    `It gained ${gained} and lost ${lost} (exact McNemar, ${pValue(p)}).`
   );
 }
 
 function formatShare({ model, baseline = model, settings }: Report, comparison: BaselineComparison): string {
   const { accuracy, longer } = comparison;
   const { format, substance } = longer ?? comparison;
-  const readable = `The baseline gave a readable answer to ${share(baseline.greedy.readable)} of the problems, and the model to ${share(model.greedy.readable)}.`;
+  const readable = `The baseline gave a readable answer to ${percent(baseline.greedy.readable)} of the problems, and the model to ${percent(model.greedy.readable)}.`;
   const cap = longer
-    ? `Allowed ${longer.maxTokens} tokens in place of ${settings.maxTokens}, they score ${share(longer.accuracy.before)} and ` +
-      `${share(longer.accuracy.after)}, so the cap accounts for ${points(accuracy.value - longer.accuracy.value)} points.`
+    ? `Allowed ${longer.maxTokens} tokens in place of ${settings.maxTokens}, they score ${percent(longer.accuracy.before)} and ` +
+      `${percent(longer.accuracy.after)}, so the cap accounts for ${points(accuracy.value - longer.accuracy.value)} points.`
     : "";
   const parts =
     `Problems on which one ${longer ? "still " : ""}gave no readable answer account for ${points(format.value)} points, ` +
@@ -101,19 +81,19 @@ function atEqualCost(
   unit: string,
 ): string {
   const [first] = equalCost;
-  const one = `one greedy answer of the model (${share(greedy.accuracy)}, ${greedy.cost.toFixed(0)} ${unit})`;
+  const one = `one greedy answer of the model (${percent(greedy.accuracy)}, ${greedy.cost.toFixed(0)} ${unit})`;
   const match =
     greedy.accuracy === 0
       ? ""
       : toMatchGreedy
         ? `With a perfect verifier, the baseline needs ${count(toMatchGreedy.k, "sample")} (${toMatchGreedy.cost.toFixed(0)} ${unit}) to match ${one}.`
-        : `Even with a perfect verifier, the baseline's best of ${samples} (${share(at(passAtK, -1).before)}) stays below ${one}.`;
+        : `Even with a perfect verifier, the baseline's best of ${samples} (${percent(at(passAtK, -1).before)}) stays below ${one}.`;
   if (!first)
     return `One sample of the model costs more than all ${samples} of the baseline. Raise --samples. ${match}`.trim();
   const [last = first] = equalCost.slice(-1);
   const describe = (point: typeof first): string =>
-    `For ${point.cost.toFixed(0)} ${unit}, the model's best of ${point.k} scores ${share(point.after)} and the baseline's ` +
-    `best of ${Number(point.baselineK.toFixed(2))} scores ${share(point.before)}: ${describeChange(point)}.`;
+    `For ${point.cost.toFixed(0)} ${unit}, the model's best of ${point.k} scores ${percent(point.after)} and the baseline's ` +
+    `best of ${Number(point.baselineK.toFixed(2))} scores ${percent(point.before)}: ${describeChange(point)}.`;
   const verdict =
     direction(first) > 0 && direction(last) < 1
       ? "At a small budget, yes."
@@ -130,13 +110,10 @@ function forgetting({ generalText, sets }: Report, { accuracy }: BaselineCompari
   ];
   const { model, baseline, loss } = generalText ?? {};
   if (model && baseline && loss) {
-    const [value, low, high] = [loss.value, loss.low, loss.high].map(
-      (nats) => `${points(Math.expm1(nats))}%`,
-    );
-    const interval = Number.isFinite(loss.low) ? ` (95% interval ${low} to ${high})` : "";
+    const change = describeChange(loss, (nats) => `${points(Math.expm1(nats))}%`);
     sentences.push(
       `Perplexity on general text ${pick(loss, ["fell", "shows no clear change", "rose"])}, from ` +
-        `${baseline.perplexity.toFixed(2)} to ${model.perplexity.toFixed(2)}: ${value}${interval}.`,
+        `${baseline.perplexity.toFixed(2)} to ${model.perplexity.toFixed(2)}: ${change}.`,
     );
   } else if (baseline)
     sentences.push("The two models' tokenizers differ, so their perplexities can't be compared.");
@@ -145,7 +122,7 @@ function forgetting({ generalText, sets }: Report, { accuracy }: BaselineCompari
     const { before, after } = comparison.accuracy;
     const verb = pick(comparison.accuracy, ["fell", "shows no clear change", "rose"]);
     sentences.push(
-      `On ${name}, accuracy ${verb}, from ${share(before)} to ${share(after)}: ${describeChange(comparison.accuracy)}.`,
+      `On ${name}, accuracy ${verb}, from ${percent(before)} to ${percent(after)}: ${describeChange(comparison.accuracy)}.`,
     );
   }
   if (sets.length === 0) sentences.push("To test other tasks, name them with --eval-data.");

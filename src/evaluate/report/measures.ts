@@ -1,16 +1,25 @@
 // One model's judged problems, summed up. Problems are the unit of every interval.
 
 import { at, groupBy, mean, range, sum } from "../../base/arrays.js";
-import { calibration, confidenceTemperature, type Prediction } from "../../stats/calibration.js";
+import type { RankerName } from "../../config/measuring.js";
+import { calibration, confidenceTemperature } from "../../stats/calibration.js";
 import { meanInterval, shareInterval } from "../../stats/intervals.js";
 import { pairedDifference } from "../../stats/paired.js";
 import { bestOf, passAtK, voteOf } from "../../stats/selection.js";
-import { type Attempt, attemptOf, type Problem, type SampledAttempt, type SampleGroup } from "../attempts.js";
-import { type RankerName, voteWeight } from "../rankers.js";
+import type { GradedBallot } from "../../stats/vote.js";
+import { tally, voteConfidence } from "../../stats/vote.js";
+import {
+  type Attempt,
+  attemptOf,
+  type ProblemOutcome,
+  type SampledAttempt,
+  type SampleGroup,
+} from "../attempts.js";
+import { voteWeight } from "../rankers.js";
 import type {
   BudgetPoint,
+  CompletionTraits,
   GreedyMeasures,
-  Habits,
   Measures,
   SampledMeasures,
   Selection,
@@ -25,7 +34,7 @@ export interface Reading {
 
 type Samples = readonly SampledAttempt[];
 
-export function readingOf(problems: readonly Problem[]): Reading {
+export function readingOf(problems: readonly ProblemOutcome[]): Reading {
   const attempts = problems.flatMap(({ greedy, group }) => [
     { tokens: greedy.tokens, hasAnswer: greedy.answer !== undefined },
     ...(group?.samples ?? []),
@@ -45,7 +54,7 @@ export function isReadable({ correct, hasAnswer, truncated }: Attempt, { readsAn
 }
 
 /** Undefined unless the problem was sampled, and every sample could be judged. */
-export function judgedGroup({ group }: Problem): SampleGroup | undefined {
+export function judgedGroup({ group }: ProblemOutcome): SampleGroup | undefined {
   return group?.samples.every(({ correct }) => correct !== null) ? group : undefined;
 }
 
@@ -66,16 +75,15 @@ export function fewest(groups: readonly Samples[]): number {
   return groups.reduce((least, { length }) => Math.min(least, length), Infinity);
 }
 
-/** The commonest answer's share of all the samples, and whether it is right. Ties go to the first. */
-export function voteConfidence(samples: Samples): Prediction {
-  const cast = samples.filter(({ answerClass }) => answerClass !== null);
-  const [top = []] = [...groupBy(cast, ({ answerClass }) => answerClass).values()].sort(
-    (a, b) => b.length - a.length,
-  );
-  return { confidence: top.length / samples.length, correct: solvedOf(top) > top.length / 2 };
+export function ballotsOf(samples: Samples, weight?: (sample: SampledAttempt) => number): GradedBallot[] {
+  return samples.map((sample) => ({
+    answer: sample.answerClass,
+    correct: sample.correct === true,
+    weight: weight?.(sample),
+  }));
 }
 
-function habitsOf(groups: readonly (readonly Attempt[])[], reading: Reading): Habits {
+function traitsOf(groups: readonly (readonly Attempt[])[], reading: Reading): CompletionTraits {
   const byProblem = (read: (attempt: Attempt) => number | boolean): number[] =>
     groups.map((attempts) => mean(attempts.map(read).map(Number)));
   return {
@@ -86,18 +94,15 @@ function habitsOf(groups: readonly (readonly Attempt[])[], reading: Reading): Ha
   };
 }
 
-function greedyMeasures(problems: readonly Problem[], reading: Reading): GreedyMeasures {
+function greedyMeasures(problems: readonly ProblemOutcome[], reading: Reading): GreedyMeasures {
   const greedy = problems.map((problem) => problem.greedy);
-  const answered = problems.filter(({ answerClass }) => answerClass != null);
-  const [top = []] = [...groupBy(answered, ({ answerClass }) => answerClass).values()].sort(
-    (a, b) => b.length - a.length,
-  );
-  const [shortest] = top
-    .flatMap((problem) => problem.greedy.answer ?? [])
-    .sort((a, b) => a.length - b.length);
+  const top =
+    tally(problems.map(({ answerClass = null, greedy }) => ({ answer: answerClass, text: greedy.answer })))[0]
+      ?.ballots ?? [];
+  const [shortest] = top.flatMap(({ text }) => text ?? []).sort((a, b) => a.length - b.length);
   return {
     accuracy: shareInterval(greedy.map(({ correct }) => Number(correct))),
-    ...habitsOf(
+    ...traitsOf(
       greedy.map((one) => [attemptOf(one)]),
       reading,
     ),
@@ -117,16 +122,8 @@ function highest(score: (sample: SampledAttempt) => number | null | undefined): 
   return (samples, k) => bestOf(samples.map(scored), k);
 }
 
-function vote(weight: (sample: SampledAttempt) => number): Selector {
-  return (samples, k) =>
-    voteOf(
-      samples.map((sample) => ({
-        answer: sample.answerClass,
-        correct: sample.correct === true,
-        weight: weight(sample),
-      })),
-      k,
-    );
+function vote(weight?: (sample: SampledAttempt) => number): Selector {
+  return (samples, k) => voteOf(ballotsOf(samples, weight), k);
 }
 
 function weightBy(name: RankerName, groups: readonly Samples[]): (sample: SampledAttempt) => number {
@@ -136,7 +133,7 @@ function weightBy(name: RankerName, groups: readonly Samples[]): (sample: Sample
 
 function selectionOf(groups: readonly Samples[], meanLength: number, { readsAnswers }: Reading): Selection[] {
   const rankers = Object.keys(at(at(groups, 0), 0).scores) as RankerName[];
-  const majority = vote(() => 1);
+  const majority = vote();
   const selectors: [SelectionMethod, Selector][] = [
     ["pass", passOf],
     ["verifier", highest(({ reward }) => reward)],
@@ -166,14 +163,14 @@ function selectionOf(groups: readonly Samples[], meanLength: number, { readsAnsw
 
 function sampledMeasures(groups: readonly SampleGroup[], reading: Reading): SampledMeasures {
   const samples = groups.map((group) => group.samples);
-  const habits = habitsOf(samples, reading);
-  const predictions = samples.map(voteConfidence);
+  const traits = traitsOf(samples, reading);
+  const predictions = samples.map((some) => voteConfidence(ballotsOf(some)));
   const answers = samples.map((some) => new Set(some.flatMap(({ answerClass }) => answerClass ?? [])).size);
   return {
     problems: groups.length,
     samples: fewest(samples),
-    ...habits,
-    selection: selectionOf(samples, habits.meanLength, reading),
+    ...traits,
+    selection: selectionOf(samples, traits.meanLength, reading),
     ...(reading.readsAnswers &&
       fewest(samples) > 1 && {
         calibration: { ...calibration(predictions), temperature: confidenceTemperature(predictions) },
@@ -186,7 +183,7 @@ function sampledMeasures(groups: readonly SampleGroup[], reading: Reading): Samp
   };
 }
 
-function budgetPoints(problems: readonly Problem[]): BudgetPoint[] {
+function budgetPoints(problems: readonly ProblemOutcome[]): BudgetPoint[] {
   const results = problems.flatMap(({ budgets = [] }) => budgets);
   return [...groupBy(results, ({ budget }) => budget)].map(([budget, all]) => ({
     budget,
@@ -218,7 +215,7 @@ function lengthByDifficulty(
 }
 
 /** `problems` were all judged, and there is at least one. */
-export function measure(problems: readonly Problem[], reading: Reading): Measures {
+export function measure(problems: readonly ProblemOutcome[], reading: Reading): Measures {
   const groups = problems.flatMap((problem) => judgedGroup(problem) ?? []);
   const budgets = budgetPoints(problems);
   const attempts =

@@ -1,17 +1,19 @@
 // The measures of a set of rows, and of its parts by a column.
+
 import { at, groupBy, range } from "../../base/arrays.js";
 import { InputError } from "../../base/errors.js";
+import { toJson } from "../../base/json.js";
 import { ColumnFinder } from "../../data/columns.js";
 import type { Row } from "../../data/types.js";
-import type { Problem } from "../attempts.js";
+import type { ProblemOutcome } from "../attempts.js";
 import { compare } from "./compare.js";
 import { measure, type Reading, readingOf, solvedOf } from "./measures.js";
 import type { EvalReport, ProblemRecord, ProblemResult, Section } from "./types.js";
 
 /** One entry for each row. A baseline's file may lack some. */
 export interface Results {
-  model: readonly Problem[];
-  baseline?: readonly (Problem | undefined)[];
+  model: readonly ProblemOutcome[];
+  baseline?: readonly (ProblemOutcome | undefined)[];
 }
 
 export interface Division {
@@ -22,15 +24,13 @@ export interface Division {
 
 const mostValues = 100;
 
-function isJudged(problem: Problem | undefined): problem is Problem {
+function isJudged(problem: ProblemOutcome | undefined): problem is ProblemOutcome {
   return problem !== undefined && problem.greedy.correct !== null;
 }
 
 function labelOf(value: unknown): string {
   if (value === undefined || value === null) return "(none)";
-  return typeof value === "object"
-    ? JSON.stringify(value, (_, v) => (typeof v === "bigint" ? String(v) : v))
-    : String(value);
+  return typeof value === "object" ? toJson(value) : String(value);
 }
 
 /** Needs no results, so a wrong name is refused before anything is sampled. */
@@ -94,7 +94,7 @@ export function sectionsOf(
 }
 
 export function recordsOf(rows: readonly Row[], { model, baseline }: Results, set?: string): ProblemRecord[] {
-  const resultOf = ({ greedy, group }: Problem): ProblemResult => {
+  const resultOf = ({ greedy, group }: ProblemOutcome): ProblemResult => {
     return { greedy, samples: group?.samples.length ?? 0, solved: solvedOf(group?.samples ?? []) };
   };
   return rows.map(({ prompt = "", answer }, row) => {

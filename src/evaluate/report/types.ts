@@ -6,10 +6,8 @@ import type { Estimate } from "../../stats/intervals.js";
 import type { PairedDifference } from "../../stats/paired.js";
 import type { Judged } from "../judge.js";
 
-export const reportFormat = 1;
-
 /** Over a set of completions. */
-export interface Habits {
+export interface CompletionTraits {
   meanLength: number;
   /** The share that reached the token cap. */
   truncated: number;
@@ -19,7 +17,7 @@ export interface Habits {
   selfChecking: Estimate;
 }
 
-export interface GreedyMeasures extends Habits {
+export interface GreedyMeasures extends CompletionTraits {
   accuracy: Estimate;
   /** The share of problems that got the commonest answer. A high one is a sign of guessing. */
   commonestAnswer?: { answer: string; share: number };
@@ -36,7 +34,7 @@ export interface Selection {
   againstVote?: PairedDifference;
 }
 
-export interface SampledMeasures extends Habits {
+export interface SampledMeasures extends CompletionTraits {
   problems: number;
   /** For each problem. */
   samples: number;

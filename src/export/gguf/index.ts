@@ -12,7 +12,7 @@ import {
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../../base/errors.js";
 import { scalarHeadFile } from "../../model/network.js";
-import { stopStrings } from "../../model/stop.js";
+import { stopStrings } from "../../text/stop.js";
 import { chatTemplateOf } from "../chat-template.js";
 import { withMergedWeights } from "../merged-weights.js";
 import { pause, withStaging } from "../staging.js";

@@ -1,9 +1,9 @@
 // Ollama's Modelfile. Its templates are Go's, so one is assembled from the text that the model's own template puts
 // around marked turns.
 import type { Message } from "../../data/types.js";
-import { contentMarker } from "../../model/chat-template.js";
-import { createPrompter } from "../../model/prompt.js";
-import { stopStrings } from "../../model/stop.js";
+import { contentMarker } from "../../text/chat-template.js";
+import { createPrompter } from "../../text/prompt.js";
+import { stopStrings } from "../../text/stop.js";
 import { exampleTurns, textAroundQuestion } from "../chat-template.js";
 import { addedTokenText, type ExportSource } from "../source.js";
 

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import { range } from "../../base/arrays.js";
 import { InputError, parseInput } from "../../base/errors.js";
-import { createPrompter } from "../../model/prompt.js";
-import type { Stage } from "../../model/tokenizer-files.js";
+import { createPrompter } from "../../text/prompt.js";
+import type { Stage } from "../../text/tokenizer-files.js";
 import type { ExportSource } from "../source.js";
 import type { Metadata } from "./file.js";
 

@@ -1,5 +1,5 @@
 // Compares what a candidate returned or printed with what the row expects. Both are plain data by now.
-import { isRecord } from "../../data/formats/types.js";
+import { isRecord } from "../../base/objects.js";
 
 function close(actual: number, expected: number, tolerance: number): boolean {
   return actual === expected || Math.abs(actual - expected) <= tolerance * Math.max(1, Math.abs(expected));

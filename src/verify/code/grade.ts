@@ -1,14 +1,14 @@
 import { inspect } from "node:util";
+import pLimit from "p-limit";
 import { at } from "../../base/arrays.js";
 import { InputError } from "../../base/errors.js";
 import { type Check, Refusal } from "../built-in.js";
 import { escapeRegExp, parseLiteral } from "../cells.js";
 import { excerpt } from "../sandbox/sandbox.js";
-import { slots } from "../sandbox/slots.js";
 import type { RewardInput, Verdict } from "../types.js";
 import { sameOutput, sameValue } from "./compare.js";
-import type { CodeOptions } from "./index.js";
 import { javascriptRunner } from "./javascript/runner.js";
+import type { CodeOptions } from "./options.js";
 import { calledNames, readProblem } from "./problem.js";
 import { helpersOf, programsOf } from "./programs.js";
 import { pythonRunner } from "./python.js";
@@ -101,7 +101,7 @@ export function createCodeCheck(options: CodeOptions): Check {
   };
   // JavaScript needs no set-up, so until a row is known to be Python a missing sandbox is no fault.
   if (options.language === "python" || options.python) python();
-  const inSlot = slots(options.concurrency);
+  const inSlot = pLimit(options.concurrency);
   return {
     score(input) {
       let problem: Problem;

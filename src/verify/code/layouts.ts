@@ -1,6 +1,6 @@
 // Reads a row's tests, in the layouts that code data sets use.
 import { InputError } from "../../base/errors.js";
-import { isRecord } from "../../data/formats/types.js";
+import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import { parseLiteral, structured } from "../cells.js";
 import type { Test } from "./types.js";

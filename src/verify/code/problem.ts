@@ -1,6 +1,6 @@
 // Works out from a row which language it is in, what it asks for and which code it gives.
 import { InputError } from "../../base/errors.js";
-import { isRecord } from "../../data/formats/types.js";
+import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import { structured } from "../cells.js";
 import { isPresent, readTests } from "./layouts.js";
@@ -80,8 +80,14 @@ export function readProblem(row: Row, overrides: Overrides = {}, response = ""):
   const named =
     overrides.entryPoint ??
     textOf(
-      ...[row.entry_point, row.entryPoint, row.fn_name, row.function_name, row.func_name, row.function],
-      ...[fieldOf(row.metadata, "func_name"), fieldOf(row.input_output, "fn_name")],
+      row.entry_point,
+      row.entryPoint,
+      row.fn_name,
+      row.function_name,
+      row.func_name,
+      row.function,
+      fieldOf(row.metadata, "func_name"),
+      fieldOf(row.input_output, "fn_name"),
     )?.trim();
   const given = textOf(row.starter_code) ?? codeOfPrompt(prompt);
   const lastGiven = definitions(given, languageOfCode(given) ?? "python").at(-1)?.name;

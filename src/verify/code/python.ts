@@ -6,7 +6,7 @@ import { InputError } from "../../base/errors.js";
 import { packagePath } from "../../base/paths.js";
 import { isSystemPath, type Mount } from "../sandbox/bubblewrap.js";
 import { openSandbox } from "../sandbox/sandbox.js";
-import type { CodeOptions } from "./index.js";
+import type { CodeOptions } from "./options.js";
 import type { Outcome, Runner } from "./types.js";
 
 /** In order of import. They travel as arguments, since the sandbox's user may be unable to read the package. */

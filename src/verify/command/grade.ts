@@ -1,16 +1,16 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import pLimit from "p-limit";
 import { codeOf, InputError, messageOf } from "../../base/errors.js";
-import { isRecord } from "../../data/formats/types.js";
+import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import type { Check } from "../built-in.js";
 import { structured } from "../cells.js";
 import { codeBlocks } from "../code/source.js";
 import { isSystemPath, type Mount } from "../sandbox/bubblewrap.js";
 import { excerpt, type Launch, openSandbox, type Sandbox, SYSTEM_PATH } from "../sandbox/sandbox.js";
-import { slots } from "../sandbox/slots.js";
 import type { RewardInput, Verdict } from "../types.js";
-import type { CommandOptions } from "./index.js";
+import type { CommandOptions } from "./options.js";
 import { applyHunks, parsePatch, Rejection } from "./patch.js";
 import { globMatcher, inside, Workspace } from "./workspace.js";
 
@@ -188,7 +188,7 @@ export async function createCommandCheck(options: CommandOptions): Promise<Check
     return { ...judge(result, options), answer: code };
   }
 
-  const inSlot = slots(options.concurrency);
+  const inSlot = pLimit(options.concurrency);
   return {
     score: (input) =>
       inSlot(async () => {

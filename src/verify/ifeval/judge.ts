@@ -1,5 +1,5 @@
 import { InputError } from "../../base/errors.js";
-import { isRecord } from "../../data/formats/types.js";
+import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import { structured } from "../cells.js";
 import type { Verdict } from "../types.js";

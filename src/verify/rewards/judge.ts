@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { Endpoint, EndpointError, endpointShape } from "../../base/endpoint.js";
+import { Endpoint, endpointShape } from "../../base/endpoint.js";
+import { HttpError } from "../../base/http.js";
 import { defineBuiltIn } from "../built-in.js";
 import { splitReasoning } from "../reasoning.js";
 import type { Verdict } from "../types.js";
@@ -91,7 +92,7 @@ export const judgeReward = defineBuiltIn({
           const body = { model, temperature: 0, ...request, messages };
           reply = await endpoint.request("chat/completions", { body, signal });
         } catch (error) {
-          if (!(error instanceof EndpointError) || refusals.includes(error.status ?? 0)) throw error;
+          if (!(error instanceof HttpError) || refusals.includes(error.status ?? 0)) throw error;
           return { score: null, reason: `the judge is unavailable: ${error.message}` };
         }
         const choice = replySchema.safeParse(reply).data?.choices[0];

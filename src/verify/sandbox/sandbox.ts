@@ -36,8 +36,14 @@ export interface Sandbox {
 function startProcess(prefix: string[], launch: Launch, cwd: string): Running {
   const argv = [...prefix, ...launch.argv];
   const env = {
-    ...{ PATH: SYSTEM_PATH, HOME: cwd === "/" ? "/tmp" : cwd, LANG: "C.UTF-8", TZ: "UTC" },
-    ...{ PYTHONHASHSEED: "0", OMP_NUM_THREADS: "1", OPENBLAS_NUM_THREADS: "1", ...launch.env },
+    PATH: SYSTEM_PATH,
+    HOME: cwd === "/" ? "/tmp" : cwd,
+    LANG: "C.UTF-8",
+    TZ: "UTC",
+    PYTHONHASHSEED: "0",
+    OMP_NUM_THREADS: "1",
+    OPENBLAS_NUM_THREADS: "1",
+    ...launch.env,
   };
   const child = spawn(at(argv, 0), argv.slice(1), { cwd, env, detached: true });
   let timedOut = false;

@@ -18,6 +18,13 @@ const CARRIES =
 const REJECTS =
   /contradict|\bfalse\b|\b(?:not|n't) (?:true|equal|possible|correct|valid|hold|work|satisf|a solution|match|the case)|n't (?:true|equal|hold|work|satisf|match)|\bimpossible|\bincorrect|\binvalid|\bwrong\b|\bmistake|\ban error\b|\bclaims? that\b|\bextraneous|\bno solution|\babsurd|\bwhether\b|\\stackrel|\\overset/i;
 
+/** A process reward model's steps, both when they are labelled and when they are scored: lines that hold anything. */
+export function splitLines(completion: string): Span[] {
+  return [...completion.matchAll(/[^\n]+/g)]
+    .map(({ 0: text, index: start }) => ({ start, end: start + text.length, text }))
+    .filter(({ text }) => text.trim() !== "");
+}
+
 /** Paragraphs if the text has several, and otherwise lines. Displayed mathematics stays whole. */
 export function splitSteps(completion: string): Span[] {
   const text = completion.replace(/<\/?think(?:ing)?>/gi, (tag) => " ".repeat(tag.length));
@@ -86,4 +93,13 @@ export function lintSteps(spans: Span[], problem: string): LintReport {
     steps,
     checkableDensity: checkable / Math.max(1, spans.length),
   };
+}
+
+/** Where each of `steps` lies, once they are joined by line breaks. */
+export function spansOf(steps: readonly string[]): Span[] {
+  let start = 0;
+  return steps.map((text) => {
+    start += text.length + 1;
+    return { start: start - text.length - 1, end: start - 1, text };
+  });
 }

@@ -1,8 +1,13 @@
 // What every view opens on: did it improve, and how sure is that?
-import type { Comparison } from "../../run/records.js";
+
+import { pValue } from "../../stats/figures.js";
+import type { ChangeVerdict } from "../../stats/verdict.js";
+import { verdictOf, verdictSentences } from "../../stats/verdict.js";
+import type { Comparison } from "../../store/run-records.js";
 import { type Child, h } from "./dom.js";
 import { forest } from "./forest.js";
-import { bounds, change, count, isFigure, level, pValue, type Unit } from "./format.js";
+import type { Unit } from "./format.js";
+import { bounds, change, count, isFigure, level } from "./format.js";
 import type { Tone } from "./widgets.js";
 
 type Difference = Omit<Comparison, "set" | "measure"> & Partial<Comparison>;
@@ -11,19 +16,19 @@ export function unitOf({ measure }: Difference): Unit {
   return measure === "loss" ? "number" : "share";
 }
 
-/** A claim needs both the interval and the test to rule out no change. */
-export function verdictOf(difference: Difference): { words: string; short: string; tone: Tone } {
-  const { low, high, p, measure } = difference;
-  const direction =
-    (isFigure(low) && low > 0 ? 1 : isFigure(high) && high < 0 ? -1 : 0) * (measure === "loss" ? -1 : 1);
-  if (direction === 0) return { words: "No clear change.", short: "No clear change", tone: "plain" };
-  if (p >= 0.05) return { words: "Too close to call.", short: "Too close to call", tone: "plain" };
-  return direction > 0
-    ? { words: "Yes, it improved.", short: "Improved", tone: "good" }
-    : { words: "No, it got worse.", short: "Worse", tone: "bad" };
+const tones: Record<ChangeVerdict, Tone> = { improved: "good", worse: "bad", unclear: "plain" };
+const labels: Record<ChangeVerdict, string> = {
+  improved: "Improved",
+  worse: "Worse",
+  unclear: "No clear change",
+};
+
+export function shownVerdict(difference: Difference): { words: string; short: string; tone: Tone } {
+  const verdict = verdictOf(difference);
+  return { words: verdictSentences[verdict], short: labels[verdict], tone: tones[verdict] };
 }
 
-export function describeChange(difference: Difference): string {
+export function shownChange(difference: Difference): string {
   const unit = unitOf(difference);
   return `${change(difference.value, unit)}${unit === "share" ? " points" : ""}`;
 }
@@ -43,7 +48,7 @@ export function answerPanel(
 export function answerCard(comparison: Comparison, when: string): HTMLElement {
   const { measure, set, before, after, pairs, p, test } = comparison;
   const unit = unitOf(comparison);
-  const { words, tone } = verdictOf(comparison);
+  const { words, tone } = shownVerdict(comparison);
   const interval = bounds(comparison, (value) => change(value, unit));
   const axis = `change in ${measure}${unit === "share" ? ", in points" : " (lower is better)"}`;
   const named = set === "held-out" ? "held-out problem" : "problem";
@@ -58,7 +63,7 @@ export function answerCard(comparison: Comparison, when: string): HTMLElement {
         h("span", "before", level(before, unit)),
         h("span", { class: "arrow", role: "img", "aria-label": "to" }, "→"),
         h("span", "", level(after, unit)),
-        h("span", `tag ${tone}`, describeChange(comparison)),
+        h("span", `tag ${tone}`, shownChange(comparison)),
       ),
       h("p", "how", `The same ${count(pairs, named)}${set === "held-out" ? "" : ` of ${set}`}, ${when}.`),
     ],

@@ -1,26 +1,11 @@
 // A line chart with labelled axes and a key that reads out the values under the pointer or the arrow keys.
+
 import uPlot from "uplot";
 import { h } from "./dom.js";
 import { type Figure, isFigure, level, number, type Unit } from "./format.js";
+import type { Series } from "./marks.js";
 import { drawIntervals, movingMean, smoothingWindow } from "./marks.js";
 import { card } from "./widgets.js";
-
-export interface Series {
-  label: string;
-  /** Rising. */
-  x: readonly number[];
-  y: readonly Figure[];
-  low?: readonly Figure[];
-  high?: readonly Figure[];
-  /** A place in the palette. The grey is for what a result is set against. */
-  colour: number | "grey";
-  /** A place among the kinds of line, of which the first is solid. */
-  dash?: number;
-  /** Noisy, so it is drawn faintly, under its moving mean. */
-  smooth?: boolean;
-  /** A line to judge by, with no values of its own to read. */
-  guide?: boolean;
-}
 
 export interface ChartSpec {
   title: string;

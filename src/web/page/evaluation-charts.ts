@@ -1,18 +1,10 @@
 // The charts of an evaluation. Each is left out if the evaluation has nothing for it.
-import type { Measures, Section, Selection, SelectionMethod } from "../../evaluate/report/types.js";
-import { chart, type Series } from "./chart.js";
+import { methodNames } from "../../evaluate/report/method-names.js";
+import type { Measures, Section, Selection } from "../../evaluate/report/types.js";
+import { chart } from "./chart.js";
 import type { Child } from "./dom.js";
 import type { Interval } from "./format.js";
-
-const methodNames: Record<SelectionMethod, string> = {
-  pass: "perfect verifier",
-  verifier: "highest reward",
-  vote: "majority vote",
-  orm: "best by ORM",
-  prm: "best by PRM",
-  "orm-vote": "ORM-weighted vote",
-  "prm-vote": "PRM-weighted vote",
-};
+import type { Series } from "./marks.js";
 
 const samplesAxis = { label: "samples, k", log: true };
 
@@ -56,7 +48,7 @@ export function evaluationCharts({ model, baseline }: Section): Child[] {
   });
   const selection = chart({
     title: "Choosing among k samples",
-    how: "What each way of picking one of the model's samples scores. A perfect verifier is the ceiling.",
+    how: "What each way of picking one of the model's samples scores. The ceiling is pass@k, which a perfect verifier would reach.",
     x: samplesAxis,
     y: { label: "accuracy", unit: "share" },
     series: (model.sampled?.selection ?? []).map((one, colour) => {

@@ -1,7 +1,7 @@
 // A report of `rlvr eval`: a model alone, or against its baseline.
 import type { EvalReport, Measures, Section } from "../../evaluate/report/types.js";
 import { type EvaluationView, evaluationSides } from "../protocol.js";
-import { answerCard, answerPanel, verdictOf } from "./answer.js";
+import { answerCard, answerPanel, shownVerdict } from "./answer.js";
 import { type Child, h } from "./dom.js";
 import { evaluationCharts } from "./evaluation-charts.js";
 import { type ForestRow, forest } from "./forest.js";
@@ -71,7 +71,7 @@ function sectionPlot(title: string, sections: [label: string, Section][]): Child
     if (!comparison) return { label, note: "no baseline" };
     const estimate = comparison.accuracy;
     const note = `${percent(estimate.before)} → ${percent(estimate.after)}, on ${estimate.pairs}`;
-    return { label, estimate, tone: verdictOf(estimate).tone, note };
+    return { label, estimate, tone: shownVerdict(estimate).tone, note };
   });
   const how = compared
     ? "The model less the baseline. A bar that crosses zero is no clear change."

@@ -1,15 +1,12 @@
-// Numbers as people read them. A bound that the data could not give arrives as null.
+// The shared figures, with a typographic minus and a dash for what is missing. A bound that the data could not give arrives as null.
+import * as figures from "../../stats/figures.js";
+
+export type Interval = figures.StoredEstimate;
 
 export type Figure = number | null | undefined;
 
 /** A share is shown in percent, and its changes in points. */
 export type Unit = "share" | "number";
-
-export interface Interval {
-  value: number;
-  low: number | null;
-  high: number | null;
-}
 
 const none = "–";
 
@@ -22,14 +19,14 @@ export function isFigure(value: Figure): value is number {
 }
 
 export function percent(share: Figure): string {
-  return isFigure(share) ? minus(`${(100 * share).toFixed(1)}%`) : none;
+  return isFigure(share) ? minus(figures.percent(share)) : none;
 }
 
 export function number(value: Figure): string {
   if (!isFigure(value)) return none;
   const size = Math.abs(value);
   if (size !== 0 && size < 1e-3) return minus(value.toExponential(1));
-  return minus(size >= 1000 ? Math.round(value).toLocaleString("en") : String(Number(value.toPrecision(3))));
+  return minus(size >= 1000 ? Math.round(value).toLocaleString("en") : figures.significant(value));
 }
 
 export function level(value: Figure, unit: Unit): string {
@@ -42,12 +39,8 @@ export function change(value: Figure, unit: Unit): string {
   return `${Number(size) === 0 ? "" : value < 0 ? "−" : "+"}${size}`;
 }
 
-export function bounds({ low, high }: Interval, write: (value: Figure) => string): string {
-  return isFigure(low) && isFigure(high) ? `${write(low)} to ${write(high)}` : "too few for an interval";
-}
-
-export function pValue(p: number): string {
-  return p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`;
+export function bounds(interval: Interval, write: (value: Figure) => string): string {
+  return figures.bounds(interval, write) ?? "too few for an interval";
 }
 
 export function count(amount: number, noun: string): string {

@@ -1,6 +1,6 @@
 // The first screen when there are several things to show: the answer for each.
 import type { Entry } from "../protocol.js";
-import { describeChange, verdictOf } from "./answer.js";
+import { shownChange, shownVerdict } from "./answer.js";
 import { paletteSize } from "./chart.js";
 import { type Child, h } from "./dom.js";
 import { type ForestRow, forest } from "./forest.js";
@@ -22,7 +22,7 @@ function resultOf({ headline, result }: Entry): string {
   if (!headline) return result ?? "";
   const { before, after, measure } = headline;
   const write = measure === "loss" ? number : percent;
-  return `${measure} ${write(before)} → ${write(after)} (${describeChange(headline)}): ${verdictOf(headline).short.toLowerCase()}`;
+  return `${measure} ${write(before)} → ${write(after)} (${shownChange(headline)}): ${shownVerdict(headline).short.toLowerCase()}`;
 }
 
 export function home(tops: readonly Entry[]): Child {
@@ -30,7 +30,7 @@ export function home(tops: readonly Entry[]): Child {
   const measured = tops.flatMap((entry): ForestRow[] => {
     const estimate = entry.headline;
     if (estimate?.measure !== "accuracy") return [];
-    const { short, tone } = verdictOf(estimate);
+    const { short, tone } = shownVerdict(estimate);
     const note = [
       `${percent(estimate.before)} → ${percent(estimate.after)} `,
       tag(short, tone),

@@ -1,6 +1,5 @@
 // What a chart draws besides the values themselves.
 import type uPlot from "uplot";
-import type { Series } from "./chart.js";
 import { type Figure, isFigure } from "./format.js";
 
 /** An odd number of steps, which grows more slowly than the run. */
@@ -64,4 +63,21 @@ export function drawIntervals(plot: uPlot, series: readonly Series[], colours: r
     ctx.stroke();
   });
   ctx.restore();
+}
+
+export interface Series {
+  label: string;
+  /** Rising. */
+  x: readonly number[];
+  y: readonly Figure[];
+  low?: readonly Figure[];
+  high?: readonly Figure[];
+  /** A place in the palette. The grey is for what a result is set against. */
+  colour: number | "grey";
+  /** A place among the kinds of line, of which the first is solid. */
+  dash?: number;
+  /** Noisy, so it is drawn faintly, under its moving mean. */
+  smooth?: boolean;
+  /** A line to judge by, with no values of its own to read. */
+  guide?: boolean;
 }

@@ -1,6 +1,6 @@
 // The list of all that is shown. What lies inside a study or a run unfolds when it is opened.
 import type { Entry } from "../protocol.js";
-import { unitOf, verdictOf } from "./answer.js";
+import { shownVerdict, unitOf } from "./answer.js";
 import { type Child, h } from "./dom.js";
 import { change } from "./format.js";
 import { href } from "./route.js";
@@ -10,7 +10,7 @@ function mark({ state, headline, kind }: Entry): HTMLElement {
   if (state === "running") return h("span", "live", "running");
   if (state === "unreadable") return h("span", "bad", "unreadable");
   if (!headline) return h("span", "plain", kind);
-  return h("span", verdictOf(headline).tone, change(headline.value, unitOf(headline)));
+  return h("span", shownVerdict(headline).tone, change(headline.value, unitOf(headline)));
 }
 
 export function sidebar(entries: readonly Entry[], current: Entry | undefined): Child {

@@ -1,6 +1,6 @@
 // A run of several stages: each stage's model against the base, on problems that none of them trained on.
 import type { StagesView } from "../protocol.js";
-import { answerCard, answerPanel, verdictOf } from "./answer.js";
+import { answerCard, answerPanel, shownVerdict } from "./answer.js";
 import { type Child, h } from "./dom.js";
 import { forest } from "./forest.js";
 import { count, number, percent } from "./format.js";
@@ -22,7 +22,7 @@ function setPlot(set: string, stages: readonly Stage[]): Child {
     const estimate = stage.heldOut?.find((one) => one.set === set)?.change;
     if (!estimate) return [];
     const note = `${percent(estimate.before)} → ${percent(estimate.after)}`;
-    return [{ label: nameOf(stage), estimate, tone: verdictOf(estimate).tone, note }];
+    return [{ label: nameOf(stage), estimate, tone: shownVerdict(estimate).tone, note }];
   });
   const how =
     "Each stage's model less the base, with its 95% interval. A bar that crosses zero is no clear change.";

@@ -1,11 +1,13 @@
 // A study: its verdicts, the forest plot behind them, and how its frozen predictions fared.
+
+import { pValue } from "../../stats/figures.js";
 import type { ContrastReport, PredictionReport, StudyReport, VerdictReport } from "../../study/records.js";
 import type { StudyView } from "../protocol.js";
-import { answerPanel, describeChange } from "./answer.js";
+import { answerPanel, shownChange } from "./answer.js";
 import { paletteSize } from "./chart.js";
 import { type Child, h } from "./dom.js";
 import { type ForestRow, forest } from "./forest.js";
-import { count, level, pValue } from "./format.js";
+import { count, level } from "./format.js";
 import { go, route } from "./route.js";
 import {
   type Context,
@@ -154,7 +156,7 @@ function resultsTab(report: StudyReport): Child {
 function cellsTab({ entries }: Context, { cells, seeds }: StudyReport, runs: StudyView["runs"]): Child {
   const rows = cells.map(({ name, arm, seed, stage }) => {
     const run = entries.find(({ id }) => id === runs[name]);
-    const result = run?.headline && describeChange(run.headline);
+    const result = run?.headline && shownChange(run.headline);
     return [
       run ? link({ id: run.id }, name) : name,
       arm,

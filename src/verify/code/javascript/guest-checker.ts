@@ -64,7 +64,9 @@ export function installChecker(peer: Peer, { entry, partial }: Pick<Job, "entry"
     });
     const ok = (value: unknown): void => record(!value);
     return Object.assign(ok, Object.fromEntries(names), {
-      ...{ ok, match: compare("match"), fail: () => record(true) },
+      ok,
+      match: compare("match"),
+      fail: () => record(true),
       throws: (run: Callable, wanted: unknown) => recordThrow(raised(run), wanted),
       doesNotThrow: (run: Callable) => record(raised(run) !== undefined),
       rejects: async (run: Promise<unknown> | (() => Promise<unknown>), wanted: unknown) => {

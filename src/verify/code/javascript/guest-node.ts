@@ -59,7 +59,11 @@ export function installNode(host: Host, encode: (value: unknown) => unknown, inp
       return emitter;
     };
     const emitter = {
-      ...{ on, close, fd: 0, resume: () => emitter, setEncoding: () => emitter },
+      on,
+      close,
+      fd: 0,
+      resume: () => emitter,
+      setEncoding: () => emitter,
       once: (name: string, listener: Callable) =>
         name === event ? soon(() => listener(chunks.shift())) : on(name, listener),
       question: (_query: string, listener: Callable) => soon(() => listener(chunks.shift() ?? "")),
@@ -77,8 +81,14 @@ export function installNode(host: Host, encode: (value: unknown) => unknown, inp
       : write(`${args.map(String).join(" ")}\n`);
   const ignore = (): void => {};
   const process = {
-    ...{ argv: ["node", "solution.js"], env: {}, platform: "linux", nextTick: soon, on: ignore },
-    ...{ stdin: reader([input], "data"), stdout: { write }, stderr: { write: ignore } },
+    argv: ["node", "solution.js"],
+    env: {},
+    platform: "linux",
+    nextTick: soon,
+    on: ignore,
+    stdin: reader([input], "data"),
+    stdout: { write },
+    stderr: { write: ignore },
     exit: (code = 0) => host("exit", code),
   };
   const createHash = (algorithm: string): object => {
@@ -100,7 +110,10 @@ export function installNode(host: Host, encode: (value: unknown) => unknown, inp
   // A solution's own checks decide nothing. The checker replaces this with real assertions.
   const assert: unknown = new Proxy(ignore, { get: () => assert });
   const modules: Record<string, unknown> = {
-    ...{ assert, process, crypto: { createHash }, fs: { readFileSync } },
+    assert,
+    process,
+    crypto: { createHash },
+    fs: { readFileSync },
     readline: { createInterface: () => reader(lines(), "line") },
   };
   const require = (name: string): unknown => {
@@ -110,8 +123,16 @@ export function installNode(host: Host, encode: (value: unknown) => unknown, inp
   };
   const module = { exports: {} };
   Object.assign(globalThis, {
-    ...{ process, require, module, exports: module.exports, global: globalThis, Date: FixedDate },
-    ...{ setTimeout, clearTimeout, setImmediate: soon, performance: { now: () => 0 } },
+    process,
+    require,
+    module,
+    exports: module.exports,
+    global: globalThis,
+    Date: FixedDate,
+    setTimeout,
+    clearTimeout,
+    setImmediate: soon,
+    performance: { now: () => 0 },
     queueMicrotask: (run: Callable) => Promise.resolve().then(run),
     console: { log, info: log, error: ignore, warn: ignore, debug: ignore, assert: ignore },
   });

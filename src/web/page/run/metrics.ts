@@ -1,7 +1,8 @@
 // The charts of a run's logs: which metrics each draws, and how to read it.
 import type { RunView } from "../../protocol.js";
-import { chart, type Series } from "../chart.js";
+import { chart } from "../chart.js";
 import { type Figure, isFigure, type Unit } from "../format.js";
+import type { Series } from "../marks.js";
 
 export interface NamedRun {
   name: string;

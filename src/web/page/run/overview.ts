@@ -1,7 +1,7 @@
 // A run's first screen: whether it improved, how sure that is, and what went wrong.
 import { mean } from "../../../base/arrays.js";
 import type { Change, HeldOut, RunView } from "../../protocol.js";
-import { answerCard, answerPanel, unitOf, verdictOf } from "../answer.js";
+import { answerCard, answerPanel, shownVerdict, unitOf } from "../answer.js";
 import { changeNames, problemRow } from "../completion.js";
 import { type Child, h } from "../dom.js";
 import { forest } from "../forest.js";
@@ -118,7 +118,7 @@ function otherResults({ heldOut }: RunView): Child {
     const unit = own[0] ? unitOf(own[0]) : "share";
     const rows = own.map((estimate) => {
       const note = `${level(estimate.before, unit)} → ${level(estimate.after, unit)}, on ${estimate.pairs}`;
-      return { label: estimate.set, estimate, tone: verdictOf(estimate).tone, note };
+      return { label: estimate.set, estimate, tone: shownVerdict(estimate).tone, note };
     });
     return forest(rows, { unit, axis: `change in ${measure}${unit === "share" ? ", in points" : ""}` });
   });

@@ -1,0 +1,52 @@
+// The library's `train`: one run, or several stages.
+
+import { InputError } from "../base/errors.js";
+import { launchPlace } from "../base/launch.js";
+import { announcer } from "../base/progress.js";
+import { withStoredConfig } from "../config/stored.js";
+import type { TrainConfig } from "../config/train.js";
+import { joinRanks } from "../engine/ranks.js";
+import { readPipeline } from "../pipeline/folder.js";
+import { type PipelineResult, type StageEvents, trainStages } from "../pipeline/pipeline.js";
+import type { PipelineConfig } from "../pipeline/plan.js";
+import type { Controls, RunOptions, RunResult } from "../train/train.js";
+import { trainRun } from "../train/train.js";
+import { resolveRecipeModel, resolveRecipes } from "./recipes.js";
+
+/** To resume, `out` is enough: the folder remembers the rest, but for functions and rows given in code. */
+export type TrainOptions = Controls &
+  StageEvents &
+  (
+    | ((TrainConfig | PipelineConfig) & { resume?: boolean })
+    | (Partial<PipelineConfig> & { resume: true; out: string })
+  );
+
+/** It has `stages` if the config does. */
+export type TrainResult = RunResult & Partial<Pick<PipelineResult, "stages">>;
+
+/** Trains a model, and writes the run's folder as it goes. */
+export async function train(options: TrainOptions): Promise<TrainResult> {
+  const { resume = false, signal, onProgress, onWarning, onStep, onEvaluation, onStage, ...given } = options;
+  const controls = { signal, onProgress, onWarning, onStep, onEvaluation };
+  const { stages, ...config } = given as Partial<PipelineConfig>;
+  if (resume && !config.out) throw new InputError("--resume needs the run's folder as --out");
+  const stored = resume && config.out ? readPipeline(config.out) : undefined;
+  if (stored || stages !== undefined) {
+    if (launchPlace().size > 1) {
+      throw new InputError(
+        "stages: mpirun trains one run at a time. Train each stage as a run of its own, or leave mpirun out.",
+      );
+    }
+    const resolveModel = (name: string): Promise<string> => resolveRecipeModel(name, controls);
+    return trainStages(withStoredConfig(stored?.config, given), resume, {
+      ...controls,
+      onStage,
+      resolveModel,
+    });
+  }
+  const resolved = await resolveRecipes(config, controls);
+  const ranks = await joinRanks(announcer(controls));
+  const result = await trainRun({ ...resolved, ...controls, resume } as RunOptions, { ranks });
+  await ranks.leave();
+  return result;
+}

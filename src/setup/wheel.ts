@@ -1,0 +1,123 @@
+// Takes LibTorch out of PyTorch's own wheel, with pip. No Python environment is changed.
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { RunError } from "../base/errors.js";
+import { inspectLibTorch, type LibTorch, libtorchCache, libtorchVersion, probeLibTorch } from "./libtorch.js";
+import { type OnProgress, runProgram } from "./programs.js";
+import type { Python } from "./tools.js";
+
+interface Source {
+  announcement: string;
+  pipArguments: string[];
+}
+
+const cpuIndex = "https://download.pytorch.org/whl/cpu";
+
+function hasNvidiaGpu(): boolean {
+  return ["/proc/driver/nvidia/version", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"].some(existsSync);
+}
+
+/** In the order to try. */
+function sources(): Source[] {
+  const torch = `torch==${libtorchVersion}`;
+  const name = `PyTorch ${libtorchVersion}`;
+  const local = {
+    announcement: `Looking for ${name} among pip's local files`,
+    pipArguments: ["--no-index", "--no-deps", torch],
+  };
+  if (process.platform === "darwin") {
+    const announcement = `Downloading ${name} from pip's index (about 100 MB)`;
+    return [local, { announcement, pipArguments: ["--no-deps", torch] }];
+  }
+  const cpu = {
+    announcement: `Downloading ${name}'s CPU build from ${cpuIndex} (about 200 MB)`,
+    pipArguments: ["--index-url", cpuIndex, "--no-deps", `${torch}+cpu`],
+  };
+  // The index's Linux build is made for CUDA, and loads only beside the libraries that it depends on.
+  const cuda = {
+    announcement: `Downloading ${name} with NVIDIA's libraries from pip's index (about 3 GB)`,
+    pipArguments: [torch],
+  };
+  return hasNvidiaGpu() ? [local, cuda] : [local, cpu, cuda];
+}
+
+/** Resolves to the LibTorch now in `target`, or to what went wrong. */
+async function fetchInto(target: string, source: Source, python: Python): Promise<LibTorch | string> {
+  // The libraries are the same in every Python's wheel, so a Python that has none can borrow another's.
+  const borrow = python.minor < 10 || python.minor > 14 ? ["--python-version", "3.12"] : [];
+  const options = [
+    "--quiet",
+    "--no-input",
+    "--no-user",
+    "--no-compile",
+    "--only-binary=:all:",
+    "--retries=2",
+  ];
+  const pip = await runProgram(
+    [
+      ...python.command,
+      "-m",
+      "pip",
+      "install",
+      ...options,
+      ...borrow,
+      "--target",
+      target,
+      ...source.pipArguments,
+    ],
+    // pip unpacks into TMPDIR, which is often a small memory disk.
+    { env: { TMPDIR: dirname(target), PIP_REQUIRE_VIRTUALENV: "0", PIP_DISABLE_PIP_VERSION_CHECK: "1" } },
+  );
+  if (!pip.ok) return explainPip(pip.output);
+  const found = inspectLibTorch(join(target, "torch"));
+  if (typeof found === "string") return found;
+  const probe = await probeLibTorch(found);
+  return probe.ok ? found : `it does not load into Node (${probe.output})`;
+}
+
+/** pip's last line blames the package even when the network is at fault. */
+function explainPip(output: string): string {
+  if (/connection broken|ConnectionError|ProxyError|timed out/i.test(output)) {
+    return /SSLError|certificate/i.test(output) ? "the server's certificate was refused" : "no connection";
+  }
+  return output.slice(output.lastIndexOf("\n") + 1).replace(/(?<=:\/\/)[^/\s]*@/g, "");
+}
+
+function dropPythonCode(torch: string): void {
+  for (const name of readdirSync(torch)) {
+    if (name !== "include" && name !== "lib") rmSync(join(torch, name), { recursive: true });
+  }
+}
+
+/** Installs into the cache, all at once or not at all. `staging` is a scratch folder on the same disk. */
+export async function installLibTorch(options: {
+  python: Python;
+  staging: string;
+  onProgress: OnProgress;
+}): Promise<LibTorch> {
+  const { python, staging, onProgress } = options;
+  const cache = libtorchCache();
+  const failures: string[] = [];
+  onProgress(`Installing LibTorch ${libtorchVersion} into ${cache} (once)`);
+  for (const source of sources()) {
+    onProgress(source.announcement);
+    const target = mkdtempSync(join(staging, "wheel-"));
+    const found = await fetchInto(target, source, python);
+    if (typeof found !== "string") {
+      dropPythonCode(found.folder);
+      rmSync(cache, { recursive: true, force: true });
+      mkdirSync(dirname(cache), { recursive: true });
+      renameSync(target, cache);
+      return { ...found, folder: realpathSync(join(cache, "torch")) };
+    }
+    if (/No space left|quota exceeded/i.test(found)) {
+      throw new RunError(`no room for LibTorch in ${cache}. Free some, or set RLVR_CACHE to another disk.`);
+    }
+    failures.push(`  ${source.announcement}: ${found}\n`);
+  }
+  throw new RunError(
+    `LibTorch could not be installed:\n${failures.join("")}Check the network and pip's proxy or index, then ` +
+      `try again. Offline, set PIP_FIND_LINKS to a folder with the torch ${libtorchVersion} wheel, or ` +
+      "LIBTORCH to an unpacked copy.",
+  );
+}

@@ -1,0 +1,153 @@
+// Writing a run's folder. Logs may run ahead of the last checkpoint; resuming cuts them back to it.
+
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { at, sum } from "../base/arrays.js";
+import { syncPath, writeJson } from "../base/files.js";
+import { appendLines, readLines, writeLines } from "../base/json-lines.js";
+import { type Progress, restoreCheckpoint, type Stateful, writeCheckpoint } from "./checkpoints.js";
+import { isScrap, openFolder } from "./folder.js";
+import { layout, RunReader, stepOf } from "./run-reader.js";
+import type {
+  EvaluatedRow,
+  Evaluation,
+  Probe,
+  RolloutRecord,
+  RunManifest,
+  RunSummary,
+  RunWarning,
+  StepMetrics,
+} from "./run-records.js";
+import { EventFile } from "./tensorboard.js";
+
+const logs = ["metrics", "warnings", "evaluations", "probes"] as const;
+
+type Event = [step: number, prefix: string, values: Record<string, unknown>];
+
+const stepEvent = ({ step, ...metrics }: StepMetrics): Event => [step, "train", metrics];
+const evaluationEvent = ({ step, set, metrics }: Evaluation): Event => [step, `eval/${set}`, metrics];
+const probeEvent = ({ step, perplexity, ece, brier }: Probe): Event => [
+  step,
+  "probe",
+  { perplexity, ece, brier },
+];
+const warningEvent = ({ step, kind, message }: RunWarning): Event => [step, "warnings", { [kind]: message }];
+
+export class RunWriter extends RunReader {
+  #release = (): void => {};
+  /** Files written since the last checkpoint, which must reach the disk before the next one does. */
+  readonly #unsynced = new Set<string>();
+  #events?: EventFile;
+
+  /** Takes the folder's lock. Nothing else is written until `start`. */
+  static async open(folder: string, { resume }: { resume: boolean }): Promise<RunWriter> {
+    const run = new RunWriter(folder);
+    run.#release = await openFolder(folder, { manifest: layout.manifest, noun: "a run", resume });
+    return run;
+  }
+
+  start(manifest: RunManifest): void {
+    writeJson(this.path("manifest"), manifest);
+    appendLines(this.path("metrics"), []);
+    if (manifest.config.tensorboard === true) this.#startEvents();
+  }
+
+  /** Restores the last checkpoint, and drops whatever was logged after it. */
+  async resume(
+    parts: Record<string, Stateful>,
+    onDamage: (message: string) => void,
+  ): Promise<Progress | undefined> {
+    const progress = await restoreCheckpoint(this.path("checkpoints"), parts, onDamage);
+    const last = progress?.step ?? 0;
+    for (const file of logs.map((log) => this.path(log)).filter((path) => existsSync(path))) {
+      writeLines(
+        file,
+        readLines<{ step: number }>(file).filter(({ step }) => step <= last),
+      );
+    }
+    const inner = (["rollouts", "evaluatedRows", "checkpoints", "adapter", "model"] as const).map((part) =>
+      this.path(part),
+    );
+    for (const folder of inner.filter((path) => existsSync(path))) {
+      for (const name of readdirSync(folder)) {
+        const stale = stepOf(name) > last || isScrap(name);
+        if (stale) rmSync(join(folder, name), { recursive: true, force: true });
+      }
+    }
+    return progress;
+  }
+
+  logStep(metrics: StepMetrics, rollouts: readonly RolloutRecord[]): void {
+    // A run that takes a further step is no longer finished.
+    rmSync(this.path("summary"), { force: true });
+    if (rollouts.length > 0) {
+      mkdirSync(this.path("rollouts"), { recursive: true });
+      this.#append(this.rolloutsFile(metrics.step), rollouts);
+    }
+    this.#append(this.path("metrics"), [metrics]);
+    this.#events?.add(...stepEvent(metrics));
+  }
+
+  logEvaluation(evaluation: Evaluation, rows: readonly EvaluatedRow[]): void {
+    mkdirSync(this.path("evaluatedRows"), { recursive: true });
+    writeLines(this.evaluatedRowsFile(evaluation.step, evaluation.set), rows);
+    this.#append(this.path("evaluations"), [evaluation]);
+    this.#events?.add(...evaluationEvent(evaluation));
+  }
+
+  logProbe(probe: Probe): void {
+    this.#append(this.path("probes"), [probe]);
+    this.#events?.add(...probeEvent(probe));
+  }
+
+  logWarning(warning: RunWarning): void {
+    this.#append(this.path("warnings"), [warning]);
+    this.#events?.add(...warningEvent(warning));
+  }
+
+  async checkpoint(progress: Progress, parts: Record<string, Stateful>): Promise<void> {
+    for (const file of this.#unsynced) syncPath(file);
+    this.#unsynced.clear();
+    await writeCheckpoint(this.path("checkpoints"), progress, parts);
+  }
+
+  /** `save` replaces each file atomically. The first time, the folder itself appears at once. */
+  async saveWeights(kind: "adapter" | "model", save: (folder: string) => Promise<void>): Promise<void> {
+    const folder = this.path(kind);
+    if (existsSync(folder)) return save(folder);
+    mkdirSync(`${folder}.tmp`, { recursive: true });
+    await save(`${folder}.tmp`);
+    renameSync(`${folder}.tmp`, folder);
+  }
+
+  finish(summary: RunSummary): void {
+    writeJson(this.path("summary"), summary);
+  }
+
+  /** Releases the lock, and removes the folder if the run never started. */
+  close(): void {
+    this.#release();
+  }
+
+  /** Events are made again from the logs, so that after a resume they hold each step once. */
+  #startEvents(): void {
+    const events = new EventFile(this.path("tensorboard"));
+    const steps = this.metrics();
+    // The logs hold durations and no dates, so earlier steps are laid end to end up to now.
+    const times = [Date.now() - 1000 * sum(steps.map(({ step_time = 0 }) => step_time))];
+    for (const { step_time = 0 } of steps) times.push(at(times, -1) + 1000 * step_time);
+    const logged = [
+      ...steps.map(stepEvent),
+      ...this.evaluations().map(evaluationEvent),
+      ...this.probes().map(probeEvent),
+      ...this.warnings().map(warningEvent),
+    ];
+    for (const event of logged.sort(([a], [b]) => a - b)) events.add(...event, times[event[0]]);
+    this.#events = events;
+  }
+
+  #append(file: string, records: readonly unknown[]): void {
+    appendLines(file, records);
+    this.#unsynced.add(file);
+  }
+}

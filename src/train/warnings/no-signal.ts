@@ -1,0 +1,105 @@
+// Groups whose advantages are all zero teach nothing.
+import { mean, sum } from "../../base/arrays.js";
+import { wilsonInterval } from "../../stats/intervals.js";
+import type { RolloutRecord, StepMetrics } from "../../store/run-records.js";
+import { type Evidence, hasStalled, recentSteps, roughly, valuesOf } from "./evidence.js";
+
+/** A healthy run may have no signal in this share of its groups. */
+const mostIdle = 0.7;
+/** The fewest groups to warn on. A healthy run begins with 16 idle groups only once in 300 times (0.7¹⁶). */
+const leastGroups = 16;
+
+const warmStart = "Warm-start with algorithm: sft, add worked examples, or use easier data";
+
+/** Whether no step so far has given any signal. */
+export function isSilent(history: readonly StepMetrics[]): boolean {
+  return history.length > 0 && history.every((step) => step.frac_no_signal === 1);
+}
+
+function causeOf({ history, settings }: Evidence, rollouts: readonly RolloutRecord[]): [string, string] {
+  const level = (key: string): number => mean(valuesOf(history, key));
+  if (level("unjudged") > 0.5)
+    return ["The rewards could not judge most rows", "Mend the rows' answers, or the reward."];
+  if (level("accuracy") === 1) return ["Every completion was right", "Use harder data."];
+  if (level("accuracy") > 0) {
+    return [
+      "Each prompt's completions all scored alike, some right and some wrong",
+      "Raise temperature or groupSize, so that they differ.",
+    ];
+  }
+  if (level("completions/clipped_ratio") >= 0.9) {
+    return [
+      `Every completion was wrong, and ${roughly(level("completions/clipped_ratio"))} were cut off at maxTokens (${settings.maxTokens})`,
+      "Raise maxTokens, set stop, or show short answers with system and examples.",
+    ];
+  }
+  const unread = rollouts.filter(({ answer, terms }) =>
+    Object.values(terms).some(
+      ({ reason = "" }) =>
+        answer === undefined &&
+        /\b(no|not|n't)\b.*\b(answer|json|code|option|choice|expression)\b/i.test(reason),
+    ),
+  );
+  if (unread.length >= 0.9 * rollouts.length) {
+    return [
+      "No completion was right, and the reward could read no answer in them",
+      "Show the format with system and examples, or warm-start with algorithm: sft.",
+    ];
+  }
+  return [
+    "Every completion was wrong",
+    `Check that the reward accepts a right answer (rlvr grade). ${warmStart}.`,
+  ];
+}
+
+/** On one line, with nothing that could drive a terminal. */
+function shorten(text: string): string {
+  const characters = [...text.replace(/[\s\p{Cc}\p{Cf}]+/gu, " ").trim()];
+  return characters.length > 120 ? `${characters.slice(0, 120).join("")}…` : characters.join("");
+}
+
+/** Why nothing was learned, with an example, and what to do. */
+export function explainSilence(evidence: Evidence): string {
+  const rollouts = evidence.rollouts();
+  const [cause, remedy] = causeOf(evidence, rollouts);
+  const example = rollouts[0];
+  const outcome = evidence.terms.find((term) => term.outcome)?.name ?? "";
+  const reason = example?.terms[outcome]?.reason;
+  const shown = example
+    ? ` For example, "${shorten(example.completion)}" scored ${example.reward}${reason ? ` (${shorten(reason)})` : ""}.`
+    : "";
+  return `${cause}.${shown} ${remedy}`;
+}
+
+/** Nothing at all to learn from, since the first step. */
+export function noSignal(evidence: Evidence): string | undefined {
+  const { history } = evidence;
+  if (history.length < 2 || !isSilent(history)) return undefined;
+  const groups = sum(valuesOf(history, "groups/judged"));
+  if (groups < leastGroups) return undefined;
+  return `no signal: none of the first ${groups} groups gave an advantage, so nothing is being learned. ${explainSilence(evidence)}`;
+}
+
+/** Most of the sampling is wasted. A run that has learned its way to solving nearly everything is not at fault. */
+export function littleSignal(evidence: Evidence): string | undefined {
+  const { history, settings } = evidence;
+  const recent = recentSteps(history);
+  if (recent.length === 0 || isSilent(history) || !hasStalled(evidence, recent.length)) return undefined;
+  const level = (key: string, steps = recent): number => mean(valuesOf(steps, key));
+  const [idle, groups] = [level("frac_no_signal"), sum(valuesOf(recent, "groups/judged"))];
+  const [right, wrong] = [level("groups/no_advantage_all_right"), level("groups/no_advantage_all_wrong")];
+  const fromTheStart = level("frac_no_signal", history.slice(0, 5)) > mostIdle;
+  if (!(wilsonInterval(idle * groups, groups).low > mostIdle) || !(fromTheStart || wrong >= 0.25))
+    return undefined;
+  const remedies = [
+    !settings.curriculum && "Set curriculum: true to prefer prompts that are sometimes solved.",
+    level("diversity/ngrams") < 0.1 && "A group's completions hardly differ, so raise temperature.",
+    wrong > right
+      ? "For those never solved, raise groupSize or warm-start with algorithm: sft."
+      : "Use harder data.",
+  ];
+  return (
+    `little signal: ${roughly(idle)} of the last ${groups} groups gave no advantage ` +
+    `(${roughly(right)} all right, ${roughly(wrong)} all wrong). ${remedies.filter(Boolean).join(" ")}`
+  );
+}

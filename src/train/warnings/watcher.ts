@@ -1,0 +1,107 @@
+// Looks at a run after each step, and says once what is going wrong.
+import { RunError } from "../../base/errors.js";
+import type { StepMetrics } from "../../store/run-records.js";
+import { describeFaults, failuresOf } from "../../verify/faults.js";
+import type { Evaluator } from "../evaluator.js";
+import type { LoopParts } from "../method.js";
+import { detectors } from "./detectors.js";
+import type { Evidence } from "./evidence.js";
+import { explainSilence, isSilent } from "./no-signal.js";
+
+/** Steps in a row without a finite gradient, after which the run stops. */
+const mostSkips = 5;
+export const stopKind = "stopped-without-signal";
+
+/** 10, 20 … 100, 200 …: the reward terms' diagnosis reads every step so far. */
+function isRound(step: number): boolean {
+  return /^[1-9]0+$/.test(String(step));
+}
+
+export class Watcher {
+  readonly #parts: LoopParts;
+  readonly #evaluator: Evaluator;
+  #history: StepMetrics[] = [];
+  #warned = new Set<string>();
+
+  constructor(parts: LoopParts, evaluator: Evaluator) {
+    this.#parts = parts;
+    this.#evaluator = evaluator;
+  }
+
+  get #step(): number {
+    return this.#history.at(-1)?.step ?? 0;
+  }
+
+  resume(): void {
+    this.#history = this.#parts.run.metrics();
+    this.#warned = new Set(this.#parts.run.warnings().map(({ kind }) => kind));
+  }
+
+  record(metrics: StepMetrics): void {
+    this.#history.push(metrics);
+    const skipped =
+      this.#history.length - 1 - this.#history.findLastIndex((line) => Number.isFinite(line.grad_norm));
+    const advice = "Look for a huge reward or loss, or lower learningRate.";
+    if (skipped >= mostSkips)
+      throw new RunError(`the gradient was not finite for ${skipped} steps in a row. ${advice}`);
+    if (skipped > 0)
+      this.#warn(
+        "non-finite",
+        `step ${metrics.step}'s gradient was not finite, so it was not applied. ${advice}`,
+      );
+  }
+
+  /** Asking twice at one step changes nothing. */
+  check({ final }: { final: boolean }): void {
+    const { method, context } = this.#parts;
+    context.scorer?.check({ final });
+    for (const faults of context.scorer?.faults ?? []) {
+      if (failuresOf(faults) > 0) this.#warn(`faults:${faults.term}`, describeFaults(faults));
+    }
+    const evidence = this.#evidence();
+    for (const [kind, detect] of Object.entries(detectors)) {
+      const message = this.#warned.has(kind) ? undefined : detect(evidence);
+      if (message) this.#warn(kind, message);
+    }
+    if (!final && !isRound(this.#step)) return;
+    for (const { kind, message } of method.diagnose?.(this.#history).warnings ?? [])
+      this.#warn(kind, message);
+  }
+
+  diagnosis(): string[] {
+    return this.#parts.method.diagnose?.(this.#history).sentences ?? [];
+  }
+
+  /** The run has had its chance to find a signal. It is stopped only once, so resuming it overrules this. */
+  get isHopeless(): boolean {
+    const limit = this.#parts.context.settings.stopWithoutSignal;
+    return limit > 0 && this.#step >= limit && !this.#warned.has(stopKind) && isSilent(this.#history);
+  }
+
+  giveUp(): never {
+    const message =
+      `stopped after ${this.#step} steps with no signal at all. ${explainSilence(this.#evidence())} ` +
+      "The run is saved, and --resume goes on regardless; stopWithoutSignal: 0 never stops.";
+    this.#parts.run.logWarning({ step: this.#step, kind: stopKind, message });
+    throw new RunError(message);
+  }
+
+  #evidence(): Evidence {
+    const { run, context } = this.#parts;
+    return {
+      settings: context.settings,
+      terms: context.scorer?.terms ?? [],
+      history: this.#history,
+      rollouts: () => run.rollouts(this.#step),
+      ...this.#evaluator.evidence(this.#step),
+    };
+  }
+
+  /** Once for each kind, in the terminal and in the run. */
+  #warn(kind: string, message: string): void {
+    if (this.#warned.has(kind)) return;
+    this.#warned.add(kind);
+    this.#parts.run.logWarning({ step: this.#step, kind, message });
+    this.#parts.context.reporter.onWarning?.(message);
+  }
+}

@@ -1,0 +1,190 @@
+import { describe, expect, test } from "vitest";
+import { range } from "../../src/base/arrays.js";
+import { Pass } from "../../src/model/pass.js";
+import { Sampler } from "../../src/sampler/sampler.js";
+import * as ops from "../../src/tensor/ops.js";
+import { logitsOf, withNetwork } from "../support/agreement.js";
+import { backends, fixtureModel, forbidLeaks, largestGap } from "../support/engine.js";
+
+forbidLeaks();
+
+const shared = range(70).map((place) => 5 + ((place * 37) % 250));
+const prompts = [[...shared, 9], [...shared, 11, 12, 13], [...shared, 9], shared].map((ids, prompt) => ({
+  ids,
+  seeds: range(5).map((sample) => 10 * prompt + sample),
+}));
+// A tenth of the vocabulary ends a completion, so rows end at different times.
+const request = { prompts, maxTokens: 20, temperature: 1.7, eosIds: range(30).map((id) => 10 * id) };
+
+function sample(network, changes = {}, job = {}) {
+  const sampler = new Sampler(network, changes);
+  const groups = [];
+  const onGroup = (prompt, samples) => groups.push([prompt, samples]);
+  sampler.add({ request: { ...request, ...changes }, onGroup, onEnd() {}, ...job });
+  while (sampler.busy) sampler.step();
+  return groups.sort((a, b) => a[0] - b[0]).map(([, samples]) => samples);
+}
+
+const idsOf = (groups) => groups.map((samples) => samples.map(({ ids }) => ids));
+
+describe.each(Object.keys(backends))("%s", (name) => {
+  test.each(["llama3", "qwen3", "gpt2"])(
+    "%s: the sampler's log-probs are the trainer's, at any temperature",
+    (family) => {
+      withNetwork(
+        { folder: fixtureModel(family), adapter: fixtureModel(family, "adapter") },
+        backends[name](),
+        (network) => {
+          const samples = sample(network).flatMap((group, index) =>
+            group.map((one) => ({ ...one, prompt: prompts[index].ids })),
+          );
+          const sequences = samples.map(({ prompt, ids }) => ({ prompt, completion: ids }));
+          const pass = new Pass(network, sequences, { read: "tokens", temperature: request.temperature });
+          pass.free();
+          samples.forEach(({ logp, entropy }, index) => {
+            expect(largestGap(logp, pass.outputs[index].logp)).toBeLessThan(1e-3);
+            expect(largestGap(entropy, pass.outputs[index].entropy)).toBeLessThan(1e-3);
+          });
+        },
+      );
+    },
+  );
+
+  test("completions do not depend on how many run at once", () => {
+    const backend = backends[name]();
+    const budgets = [{}, { rows: 4 }, { cacheBytes: 1 }];
+    const [roomy, ...tight] = budgets.map((budget, index) =>
+      withNetwork(
+        { folder: fixtureModel("llama") },
+        { ...backend, name: String(index), budget: { ...backend.budget, ...budget } },
+        (network) => idsOf(sample(network)),
+      ),
+    );
+    for (const ids of tight) expect(ids).toEqual(roomy);
+  });
+});
+
+const withLlama = (body) => withNetwork({ folder: fixtureModel("llama") }, backends.plain(), body);
+
+test("every EOS id ends a completion, and is kept as its last token", () => {
+  const samples = withLlama((network) => sample(network).flat());
+  for (const { ids, truncated } of samples) {
+    expect(ids.findIndex((id) => request.eosIds.includes(id))).toBe(truncated ? -1 : ids.length - 1);
+    if (truncated) expect(ids).toHaveLength(20);
+  }
+  expect(new Set(samples.filter((one) => !one.truncated).map(({ ids }) => ids.at(-1))).size).toBeGreaterThan(
+    2,
+  );
+});
+
+test("temperature 0 takes the likeliest token each time", () => {
+  withLlama((network) => {
+    const [[{ ids }]] = sample(network, {
+      prompts: [{ ids: [7], seeds: [0] }],
+      temperature: 0,
+      eosIds: [],
+      maxTokens: 6,
+    });
+    ids.forEach((id, place) => {
+      const logits = logitsOf(network, [7, ...ids.slice(0, place)]);
+      expect(id).toBe(logits.indexOf(Math.max(...logits)));
+    });
+  });
+});
+
+test("tokens are drawn as often as the model says", () => {
+  withLlama((network) => {
+    const [samples] = sample(network, {
+      prompts: [{ ids: [7, 8], seeds: range(4000) }],
+      temperature: 0.5,
+      maxTokens: 1,
+    });
+    const likeliest = samples.reduce((best, one) => (one.logp[0] > best.logp[0] ? one : best));
+    const chance = Math.exp(likeliest.logp[0]);
+    const share = samples.filter(({ ids }) => ids[0] === likeliest.ids[0]).length / 4000;
+    expect(Math.abs(share - chance)).toBeLessThan(4 * Math.sqrt((chance * (1 - chance)) / 4000));
+  });
+});
+
+test.each([{ topK: 3 }, { topP: 0.4 }, { topK: 9, topP: 0.5 }])(
+  "%j draws only from the likeliest tokens",
+  (cut) => {
+    withLlama((network) => {
+      const one = { prompts: [{ ids: [7, 8], seeds: range(400) }], temperature: 1, maxTokens: 1 };
+      const [samples] = sample(network, { ...one, ...cut, alternatives: 2 });
+      const weights = [...logitsOf(network, [7, 8])]
+        .map((logit, id) => ({ id, weight: Math.exp(logit) }))
+        .sort((a, b) => b.weight - a.weight);
+      const top = weights.slice(0, cut.topK);
+      const massOf = (some) => some.reduce((mass, { weight }) => mass + weight, 0);
+      const allowed = top.filter((_, rank) => massOf(top.slice(0, rank)) < (cut.topP ?? 1) * massOf(top));
+      expect(new Set(samples.map(({ ids }) => ids[0]))).toEqual(new Set(allowed.map(({ id }) => id)));
+      expect(samples[0].alternatives[0].map(({ id }) => id)).toEqual([weights[0].id, weights[1].id]);
+      expect(samples[0].alternatives[0][0].logp).toBeCloseTo(
+        Math.log(weights[0].weight / massOf(weights)),
+        4,
+      );
+    });
+  },
+);
+
+test("the 8-bit sampler is close to the trainer, and follows an update of every weight", () => {
+  withNetwork(
+    { folder: fixtureModel("llama"), train: { lora: false, seed: 0 } },
+    Object.values(backends)[1](),
+    (network) => {
+      const gap = () => {
+        const [samples] = sample(network, { prompts: prompts.slice(0, 1), int8: true });
+        const sequences = samples.map(({ ids }) => ({ prompt: prompts[0].ids, completion: ids }));
+        const pass = new Pass(network, sequences, { read: "tokens", temperature: request.temperature });
+        pass.free();
+        return Math.max(...samples.map(({ logp }, index) => largestGap(logp, pass.outputs[index].logp)));
+      };
+      expect(gap()).toBeGreaterThan(1e-4);
+      expect(gap()).toBeLessThan(0.3);
+      ops.scaleAllInto([network.weights.head.weight], -1);
+      network.parametersChanged();
+      expect(gap()).toBeLessThan(0.3);
+    },
+  );
+});
+
+test("a stop string ends a completion without marking it truncated", () => {
+  const watchForStop = () => {
+    let seen = 0;
+    return () => ++seen === 3;
+  };
+  const samples = withLlama((network) => sample(network, { eosIds: [] }, { watchForStop }).flat());
+  expect(samples.map(({ ids, truncated }) => [ids.length, truncated])).toEqual(samples.map(() => [3, false]));
+});
+
+test("the model's last position truncates, and a longer prompt is refused", () => {
+  withNetwork({ folder: fixtureModel("gpt2") }, backends.plain(), (network) => {
+    const { maxPositions } = network.weights.architecture;
+    const of = (length) => ({ prompts: [{ ids: Array(length).fill(7), seeds: [0] }], eosIds: [] });
+    expect(sample(network, of(maxPositions - 2))[0][0]).toMatchObject({
+      ids: { length: 2 },
+      truncated: true,
+    });
+    expect(() => sample(network, of(maxPositions))).toThrow(/over this model's limit/);
+  });
+});
+
+test("cancelling one request leaves another's completions as they would have been", () => {
+  withLlama((network) => {
+    const sampler = new Sampler(network);
+    const doomed = { request: { ...request, eosIds: [] }, onEnd: () => expect.unreachable() };
+    const groups = [];
+    sampler.add(doomed);
+    sampler.step();
+    sampler.add({
+      request,
+      onGroup: (prompt, samples) => Object.assign(groups, { [prompt]: samples }),
+      onEnd() {},
+    });
+    sampler.step();
+    sampler.cancel(doomed);
+    while (sampler.busy) sampler.step();
+    expect(idsOf(groups)).toEqual(idsOf(sample(network)));
+  });
+});
