@@ -23,6 +23,19 @@ export const evalConfigShape = {
     .max(4096)
     .default(0)
     .describe("Samples for each problem, for pass@k, voting, best-of-N, calibration and diversity."),
+  noveltySamples: z
+    .int()
+    .min(0)
+    .max(4096)
+    .default(256)
+    .describe(
+      "The most baseline samples of a problem that it has not solved, to tell sharpened from new. 0: no further ones.",
+    ),
+  splitBy: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A column whose values are the unit of every interval. Default: a run's own."),
   budgets: z
     .union([z.boolean(), count, z.array(count).max(32)], "expected true or token counts, as in [32, 64]")
     .optional()

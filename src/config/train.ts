@@ -61,6 +61,13 @@ export const trainConfigShape = {
   evalSize: count
     .optional()
     .describe("The most rows in each held-out set. Default: all of evalData, or 300."),
+  splitBy: z
+    .string()
+    .min(1)
+    .optional()
+    .describe(
+      "A column, such as a template. Rows that share its value stay on one side of the split, and count as one problem.",
+    ),
   columns: columnsKeySchema,
   ...promptSettingsShape,
   rewards: input(
