@@ -1,5 +1,6 @@
 // One open model inside the engine's thread: its network, its optimiser, the pass in flight and its sampler.
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { sum } from "../base/arrays.js";
 import { Network, type NetworkSpec } from "../model/network.js";
 import { Optimizer } from "../model/optimizer.js";
 import type { Sequence } from "../model/packing.js";
@@ -7,6 +8,7 @@ import { Pass, type PassOptions, type PerToken } from "../model/pass.js";
 import { type Job, Sampler } from "../sampler/sampler.js";
 import type { SampleEvents, SampleRequest } from "../sampler/types.js";
 import type { Backend } from "../tensor/backend.js";
+import { compileGrammar } from "../text/grammar.js";
 import { stopDetector } from "../text/stop.js";
 import { loadTokenizer, type Tokenizer } from "../text/tokenizer.js";
 
@@ -18,6 +20,7 @@ export class HostedModel {
   /** How to fail each job that is being sampled. */
   readonly #jobs = new Map<Job, (error: unknown) => void>();
   #sampling = false;
+  #closed = false;
   #tokenizer?: Tokenizer;
   #pass?: Pass;
 
@@ -37,11 +40,16 @@ export class HostedModel {
   async sample(request: SampleRequest, events: SampleEvents): Promise<void> {
     const sampler = this.#samplers[request.int8 ? "int8" : "full"];
     const job: Job = { ...events, request, onEnd: () => {} };
-    if (request.stop?.length) {
-      this.#tokenizer ??= loadTokenizer(this.#folder);
-      job.watchForStop = stopDetector.bind(undefined, this.#tokenizer, request.stop);
-    }
+    const { stop, eosIds } = request;
+    if (stop?.length) job.watchForStop = stopDetector.bind(undefined, this.#loadTokenizer(), stop);
+    const { vocabulary } = this.network.weights.architecture;
+    const grammar =
+      request.grammar &&
+      (await compileGrammar(request.grammar, { tokenizer: this.#loadTokenizer(), vocabulary, eosIds }));
+    job.startFilter = grammar && (() => grammar.startFilter());
     try {
+      events.signal?.throwIfAborted();
+      if (this.#closed) throw new Error("the model was closed");
       await new Promise<void>((resolve, reject) => {
         const fail = (error: unknown): void => {
           sampler.cancel(job);
@@ -55,7 +63,23 @@ export class HostedModel {
       });
     } finally {
       this.#jobs.delete(job);
+      grammar?.free();
     }
+  }
+
+  get tokensRun(): number {
+    return sum(Object.values(this.#samplers).map((sampler) => sampler.tokensRun));
+  }
+
+  /** By default all of them. */
+  releaseSessions(names?: readonly string[]): void {
+    for (const sampler of Object.values(this.#samplers)) sampler.releaseSessions(names);
+  }
+
+  /** Must follow every change to the parameters: what sessions keep was computed with the old ones. */
+  parametersChanged(): void {
+    this.network.parametersChanged();
+    this.releaseSessions();
   }
 
   forward(sequences: readonly Sequence[], options: PassOptions): PerToken[] {
@@ -76,10 +100,17 @@ export class HostedModel {
   }
 
   free(): void {
+    this.#closed = true;
     this.#failJobs(new Error("the model was closed"));
+    this.releaseSessions();
     this.#endPass();
     this.#optimizer?.free();
     this.network.free();
+  }
+
+  #loadTokenizer(): Tokenizer {
+    this.#tokenizer ??= loadTokenizer(this.#folder);
+    return this.#tokenizer;
   }
 
   #endPass(): void {

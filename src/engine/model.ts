@@ -58,6 +58,15 @@ export class Model implements SampleSource {
     return groups;
   }
 
+  releaseSessions(names: readonly string[]): Promise<void> {
+    return this.#client.call("releaseSessions", [this.#id, names]);
+  }
+
+  /** How many tokens sampling has put through the model since it was opened. */
+  tokensRun(): Promise<number> {
+    return this.#client.call("tokensRun", [this.#id]);
+  }
+
   /** One micro-batch. With `grad`, the next call must be `backward`. */
   forward(sequences: readonly Sequence[], options: PassOptions): Promise<PerToken[]> {
     const bare = sequences.map(({ prompt, completion }) => ({ prompt, completion }));

@@ -54,6 +54,12 @@ const methods = {
       signal,
     });
   },
+  releaseSessions(_: Call, id: number, names: readonly string[]): void {
+    models.get(id)?.releaseSessions(names);
+  },
+  tokensRun(_: Call, id: number): number {
+    return model(id).tokensRun;
+  },
   forward(_: Call, id: number, sequences: readonly Sequence[], options: PassOptions): PerToken[] {
     return model(id).forward(sequences, options);
   },
@@ -61,14 +67,14 @@ const methods = {
     model(id).backward(coefficients);
   },
   update(_: Call, id: number, settings: UpdateSettings): number {
-    model(id).network.parametersChanged();
+    model(id).parametersChanged();
     return model(id).optimizer.update(settings, mpi && sumAcrossRanks.bind(undefined, mpi));
   },
   saveState(_: Call, id: number, file: string): void {
     model(id).optimizer.save(file);
   },
   restoreState(_: Call, id: number, file: string): void {
-    model(id).network.parametersChanged();
+    model(id).parametersChanged();
     model(id).optimizer.restore(file);
   },
   saveWeights(_: Call, id: number, folder: string, base: BaseModel): void {

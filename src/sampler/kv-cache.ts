@@ -1,5 +1,5 @@
 // Keys and values of every sequence being sampled, in one pool of slots per layer. A sequence reserves all
-// the slots it may need at once, so nothing moves while it decodes.
+// the slots it may need at once, and gives back those that it did not use.
 import { at, range, sum } from "../base/arrays.js";
 import type { WriteKvCache } from "../model/decoder.js";
 import type { Weights } from "../model/weights.js";
@@ -46,6 +46,29 @@ export class KvCache {
 
   release(span: Span): void {
     this.#reserved = this.#reserved.filter((other) => other !== span);
+  }
+
+  /** Gives back all but the first `count` slots of a span. */
+  shorten(span: Span, count: number): void {
+    span.count = count;
+  }
+
+  /** Moves the spans together, if the gaps that shortened ones left have grown large. Never during a pass. */
+  closeGaps(): void {
+    const last = this.#reserved.at(-1);
+    const used = sum(this.#reserved.map((span) => span.count));
+    if (!last || last.start + last.count <= 1.25 * used) return;
+    const slots = this.#reserved.flatMap(({ start, count }) => range(count).map((offset) => start + offset));
+    scope(() => {
+      const index = integers(slots, [used], this.#weights.backend.device);
+      for (const pool of this.#pools)
+        scope(() => void ops.copyInto(ops.narrow(pool, 0, 0, used), ops.indexSelect(pool, 0, index)));
+    });
+    let start = 0;
+    for (const span of this.#reserved) {
+      span.start = start;
+      start += span.count;
+    }
   }
 
   /** For a pass whose tokens' keys go to `slots`. */

@@ -1,34 +1,32 @@
 // Continuous batching. Each step runs one pass over the next token of every running completion and the
 // prompts that were just let in. A prompt runs once for its group, and a prefix that all of a request's
-// prompts share runs once for all. Who is let in depends on order and size alone, never on timing.
+// prompts share runs once for all. A prompt that continues a session runs only its new tokens. Who is let in
+// depends on order and size alone, never on timing.
 import { at, chunks, groupBy, range, sharedLength, sum } from "../base/arrays.js";
 import { RunError } from "../base/errors.js";
 import { uniformAt } from "../base/random.js";
 import { Decoder, type PackedTokens } from "../model/decoder.js";
 import type { Network } from "../model/network.js";
-import type { Span } from "../tensor/backend.js";
+import type { Draw, Span } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
-import { scope } from "../tensor/tensor.js";
+import { scope, type Tensor } from "../tensor/tensor.js";
 import { integers, toFloats } from "../tensor/transfer.js";
+import type { TokenFilter } from "../text/grammar.js";
 import { KvCache } from "./kv-cache.js";
+import { lengthOf, type Prefix, releasePrefixes, Sessions } from "./sessions.js";
+import { drawSteered } from "./steering.js";
 import { rankTokens, wantsRanking } from "./truncation.js";
-import type { DrawnToken, Sample, SampleEvents, SampleRequest } from "./types.js";
+import type { Alternative, DrawnToken, Sample, SampleEvents, SampleRequest } from "./types.js";
 
 /** Prompt tokens let in per step, which bounds the step's memory. A longer prompt goes in alone. */
 const prefillTokens = 1024;
-
-/** Cached tokens that several completions attend to. */
-interface Prefix {
-  tokens: readonly number[];
-  /** Completions that still need it. */
-  users: number;
-  span?: Span;
-}
 
 export interface Job extends SampleEvents {
   request: SampleRequest;
   /** Makes one completion's watcher, which is fed each token and says when a stop string is complete. */
   watchForStop?: () => (id: number) => boolean;
+  /** Makes one completion's filter, for the request's grammar. */
+  startFilter?: () => TokenFilter;
   onEnd(): void;
 }
 
@@ -41,7 +39,9 @@ interface Row {
   prefixes: Prefix[];
   group: { samples: Sample[]; running: number };
   span?: Span;
+  session?: string;
   stops?: (id: number) => boolean;
+  filter?: TokenFilter;
 }
 
 interface Batch extends PackedTokens {
@@ -69,8 +69,11 @@ function append(batch: Batch, tokens: readonly number[], keyStart: number, conte
 }
 
 export class Sampler {
+  /** Every token that has gone through the model, of prompts and completions. */
+  tokensRun = 0;
   readonly #network: Network;
   readonly #cache: KvCache;
+  readonly #sessions: Sessions;
   /** Rows that start together, from one pass over their prompt. */
   #waiting: Row[][] = [];
   #running: Row[] = [];
@@ -82,6 +85,7 @@ export class Sampler {
     this.#network = network;
     this.#int8 = int8;
     this.#cache = new KvCache(network.weights);
+    this.#sessions = new Sessions(this.#cache);
   }
 
   get busy(): boolean {
@@ -89,26 +93,33 @@ export class Sampler {
   }
 
   add(job: Job): void {
-    const { prompts, maxTokens } = job.request;
+    const { prompts, maxTokens, penalties } = job.request;
     const { architecture, backend } = this.#network.weights;
     // With room for at least one more token.
     for (const { ids } of prompts) this.#network.checkTokens([...ids, 0], ids.length);
+    this.#network.checkTokens([0, ...Object.keys(penalties?.logitBias ?? {}).map(Number)], 1);
     const total = sum(prompts.map(({ seeds }) => seeds.length));
     if (total === 0) return void job.onEnd();
-    const openings = prompts.map(({ ids }) => ids.slice(0, -1));
-    const shared: Prefix = { tokens: at(openings, 0).slice(0, sharedLength(openings)), users: total };
-    prompts.forEach(({ ids, seeds }, prompt) => {
+    const continued = prompts.map(({ ids, sessions = [] }) => this.#sessions.extendedBy(ids, sessions));
+    const fresh = prompts.filter((_, prompt) => at(continued, prompt).length === 0);
+    const openings = fresh.map(({ ids }) => ids.slice(0, -1));
+    const shared: Prefix = { tokens: openings[0]?.slice(0, sharedLength(openings)) ?? [], users: 0 };
+    prompts.forEach(({ ids, seeds, sessions, maxTokens: cap = maxTokens }, prompt) => {
       const samples = seeds.map((): Sample => ({ ids: [], logp: [], entropy: [], truncated: false }));
       const group = { samples, running: seeds.length };
-      const limit = Math.min(maxTokens, architecture.maxPositions - ids.length);
+      const limit = Math.min(maxTokens, cap, architecture.maxPositions - ids.length);
+      const kept = at(continued, prompt);
+      const earlier = kept.length === 0 && shared.tokens.length > 0 ? [shared] : kept;
       for (const indices of chunks(range(seeds.length), backend.budget.rows / 2)) {
-        const own: Prefix = { tokens: ids.slice(shared.tokens.length), users: indices.length };
-        const prefixes = shared.tokens.length > 0 ? [shared, own] : [own];
+        const prefixes = [...earlier, { tokens: ids.slice(lengthOf(earlier)), users: 0 }];
+        for (const prefix of prefixes) prefix.users += indices.length;
+        const common = { job, prompt, limit, prefixes, group };
         this.#waiting.push(
-          indices.map((index) => ({ job, prompt, index, seed: at(seeds, index), limit, prefixes, group })),
+          indices.map((index) => ({ ...common, index, seed: at(seeds, index), session: sessions?.[index] })),
         );
       }
     });
+    for (const name of prompts.flatMap(({ sessions = [] }) => sessions)) this.#sessions.release(name);
     this.#rowsLeft.set(job, total);
   }
 
@@ -119,8 +130,17 @@ export class Sampler {
     this.#waiting = this.#waiting.filter((rows) => at(rows, 0).job !== job);
   }
 
+  /** By default all of them. A completion that is under way is then not kept either. */
+  releaseSessions(names?: readonly string[]): void {
+    for (const name of names ?? this.#sessions.names) this.#sessions.release(name);
+    for (const row of [...this.#running, ...this.#waiting.flat()])
+      if (row.session !== undefined && (!names || names.includes(row.session))) row.session = undefined;
+    this.#freeIfIdle();
+  }
+
   /** Gives every running completion one more token. */
   step(): void {
+    if (this.#waiting.length > 0 && !this.#sessions.isEmpty) this.#cache.closeGaps();
     const batch: Batch = { tokens: [], positions: [], segments: [], slots: [], reads: [] };
     for (const row of this.#running) {
       const { ids } = sampleOf(row);
@@ -132,6 +152,7 @@ export class Sampler {
     }
     this.#admit(batch);
     this.#draw(batch);
+    this.tokensRun += batch.tokens.length;
     const rows = this.#running;
     for (const [job, own] of groupBy(rows, (row) => row.job)) job.onTokens?.(own.map(latestToken));
     this.#running = rows.filter((row) => !this.#ends(row));
@@ -147,7 +168,7 @@ export class Sampler {
       const fits =
         this.#running.length + rows.length <= this.#network.weights.backend.budget.rows &&
         (prefilled === 0 || prefilled + tokens <= prefillTokens) &&
-        this.#cache.hasRoom(tokens + rows.length * limit);
+        this.#sessions.makeRoom(tokens + rows.length * limit);
       if (!fits && this.#running.length > 0) return;
       for (const prefix of fresh) {
         const context = spansOf(prefixes);
@@ -157,6 +178,7 @@ export class Sampler {
       for (const row of rows) {
         row.span = this.#cache.reserve(limit);
         row.stops = row.job.watchForStop?.();
+        row.filter = row.job.startFilter?.();
         batch.reads.push(batch.tokens.length - 1);
         this.#running.push(row);
       }
@@ -164,7 +186,7 @@ export class Sampler {
     }
   }
 
-  /** Reading the drawn tokens is the step's one wait on the device, unless a request wants tokens ranked. */
+  /** Reading the drawn tokens is the step's one wait on the device, unless a request needs whole rows of logits. */
   #draw(batch: Batch): void {
     const weights = this.#int8 ? this.#network.int8Weights() : this.#network.weights;
     const { backend } = weights;
@@ -188,17 +210,19 @@ export class Sampler {
         );
       }
       this.#running.forEach((row, index) => {
-        const { request } = row.job;
+        const [id, logp, entropy] = [
+          at(drawn, 3 * index),
+          at(drawn, 3 * index + 1),
+          at(drawn, 3 * index + 2),
+        ];
+        const token = redrawOnHost(row, () => ops.narrow(logits, 0, index, 1), at(draws, index)) ?? {
+          id,
+          logp,
+        };
         const sample = sampleOf(row);
-        const ranking = wantsRanking(request)
-          ? rankTokens(toFloats(ops.narrow(logits, 0, index, 1)), at(draws, index), request)
-          : {};
-        sample.ids.push(ranking.drawn?.id ?? at(drawn, 3 * index));
-        sample.logp.push(ranking.drawn?.logp ?? at(drawn, 3 * index + 1));
-        sample.entropy.push(at(drawn, 3 * index + 2));
-        if (!ranking.alternatives) return;
-        sample.alternatives ??= [];
-        sample.alternatives.push(ranking.alternatives);
+        sample.ids.push(token.id);
+        sample.logp.push(token.logp);
+        sample.entropy.push(entropy);
       });
     });
   }
@@ -210,20 +234,61 @@ export class Sampler {
     const finished = job.request.eosIds.includes(token) || row.stops?.(token);
     if (!finished && sample.ids.length < row.limit) return false;
     sample.truncated = !finished;
+    if (row.session !== undefined) this.#keep(row, row.session);
     this.#retire(row);
     if (--group.running === 0) job.onGroup?.(row.prompt, group.samples);
     if (!this.#rowsLeft.has(job)) job.onEnd();
     return true;
   }
 
-  #retire({ job, span, prefixes }: Row): void {
+  /** The last token has not been run, so the session's next prompt runs it. */
+  #keep(row: Row, session: string): void {
+    const tokens = sampleOf(row).ids.slice(0, -1);
+    const prefixes = [...row.prefixes];
+    if (row.span && tokens.length > 0) {
+      this.#cache.shorten(row.span, tokens.length);
+      prefixes.push({ tokens, users: 0, span: row.span });
+      row.span = undefined;
+    }
+    for (const prefix of prefixes) prefix.users++;
+    this.#sessions.keep(session, prefixes);
+  }
+
+  #retire({ job, span, prefixes, filter }: Row): void {
+    filter?.free();
     if (span) this.#cache.release(span);
-    for (const prefix of prefixes) if (--prefix.users === 0 && prefix.span) this.#cache.release(prefix.span);
+    releasePrefixes(this.#cache, prefixes);
     const left = (this.#rowsLeft.get(job) ?? 0) - 1;
     if (left > 0) this.#rowsLeft.set(job, left);
     else this.#rowsLeft.delete(job);
-    if (!this.busy) this.#cache.free();
+    this.#freeIfIdle();
   }
+
+  #freeIfIdle(): void {
+    if (!this.busy && this.#sessions.isEmpty) this.#cache.free();
+  }
+}
+
+/** Does what the request wants of the whole row of logits. Returns a token if it replaces the device's draw. */
+function redrawOnHost(row: Row, logitsOfRow: () => Tensor, draw: Draw): Alternative | undefined {
+  const { request } = row.job;
+  const steered = request.penalties || row.filter;
+  if (!steered && !wantsRanking(request)) return undefined;
+  const logits = toFloats(logitsOfRow());
+  const sample = sampleOf(row);
+  const ranking = wantsRanking(request) ? rankTokens(logits, draw, request) : {};
+  if (ranking.alternatives) {
+    sample.alternatives ??= [];
+    sample.alternatives.push(ranking.alternatives);
+  }
+  if (!steered) return ranking.drawn;
+  const promptIds = at(request.prompts, row.prompt).ids;
+  const token = drawSteered(logits, draw, request, { promptIds, ids: sample.ids, filter: row.filter });
+  if (row.filter) {
+    sample.forced ??= [];
+    sample.forced.push(token.forced);
+  }
+  return token;
 }
 
 function latestToken(row: Row): DrawnToken {

@@ -8,15 +8,21 @@ export function wantsRanking({ topK, topP = 1, alternatives }: SampleRequest): b
   return Boolean(topK || topP < 1 || alternatives);
 }
 
+export function logSoftmax(logits: Float32Array, scale: number): Float64Array {
+  const peak = scale * logits.reduce((a, b) => Math.max(a, b));
+  const logSum = peak + Math.log(logits.reduce((mass, logit) => mass + Math.exp(scale * logit - peak), 0));
+  return Float64Array.from(logits).map((logit) => scale * logit - logSum);
+}
+
 /** Tokens from the likeliest down, until `enough` says so. Most of a vocabulary never needs sorting. */
 function leaders(logp: Float64Array, enough: (tokens: Alternative[]) => boolean): Alternative[] {
+  const possible = logp.reduce((count, value) => count + Number(value > -Infinity), 0);
   for (let floor = -8; ; floor *= 2) {
     const tokens: Alternative[] = [];
     logp.forEach((value, id) => {
       if (value >= floor) tokens.push({ id, logp: value });
     });
-    if (floor === -Infinity || tokens.length === logp.length || enough(tokens))
-      return tokens.sort((a, b) => b.logp - a.logp);
+    if (tokens.length === possible || enough(tokens)) return tokens.sort((a, b) => b.logp - a.logp);
   }
 }
 
@@ -40,10 +46,8 @@ export function rankTokens(
   { scale, uniform }: Draw,
   { topK, topP = 1, alternatives = 0 }: SampleRequest,
 ): { drawn?: Alternative; alternatives?: Alternative[] } {
-  const peak = scale * logits.reduce((a, b) => Math.max(a, b));
-  const logSum = peak + Math.log(logits.reduce((mass, logit) => mass + Math.exp(scale * logit - peak), 0));
   const ranked = leaders(
-    Float64Array.from(logits).map((logit) => scale * logit - logSum),
+    logSoftmax(logits, scale),
     (tokens) =>
       tokens.length >= Math.max(alternatives, topK || 1) &&
       (Boolean(topK) || topP === 1 || massOf(tokens) > topP),

@@ -188,3 +188,116 @@ test("cancelling one request leaves another's completions as they would have bee
     expect(idsOf(groups)).toEqual(idsOf(sample(network)));
   });
 });
+
+describe.each(Object.keys(backends).slice(0, 2))("sessions on %s", (name) => {
+  const withSampler = (use, budget = {}) => {
+    const backend = backends[name]();
+    const limited = { ...backend, budget: { ...backend.budget, ...budget } };
+    withNetwork({ folder: fixtureModel("llama3") }, limited, (network) => {
+      const sampler = new Sampler(network);
+      use(sampler, network);
+      sampler.releaseSessions();
+    });
+  };
+  const run = (sampler, asked) => {
+    const groups = [];
+    const onGroup = (prompt, samples) => (groups[prompt] = samples);
+    sampler.add({ request: { ...request, maxTokens: 12, prompts: asked }, onGroup, onEnd() {} });
+    while (sampler.busy) sampler.step();
+    return groups.flat();
+  };
+  /** Six conversations of eight turns. Checks each reply against the trainer, and returns their final lengths. */
+  const converse = (sampler, network) => {
+    const names = range(6).map(String);
+    let contexts = names.map(() => shared.slice(0, 10));
+    for (const turn of range(8)) {
+      const asked = contexts.map((ids, index) => ({
+        ids,
+        seeds: [9 * turn + index],
+        sessions: [names[index]],
+      }));
+      const replies = run(sampler, turn ? asked : [{ ids: contexts[0], seeds: range(6), sessions: names }]);
+      const sequences = replies.map(({ ids }, index) => ({ prompt: contexts[index], completion: ids }));
+      const pass = new Pass(network, sequences, { read: "tokens", temperature: request.temperature });
+      pass.free();
+      for (const [index, { logp }] of replies.entries())
+        expect(largestGap(logp, pass.outputs[index].logp)).toBeLessThan(1e-3);
+      contexts = contexts.map((ids, index) => [...ids, ...replies[index].ids, 7, 8 + turn]);
+    }
+    return contexts.reduce((total, ids) => total + ids.length, 0);
+  };
+
+  test("each token of a conversation runs once", () => {
+    withSampler((sampler, network) => {
+      const tokens = converse(sampler, network);
+      expect(sampler.tokensRun).toBeLessThan(tokens);
+    });
+  });
+
+  test("a cache with no room drops sessions, and the replies stay right", () => {
+    withSampler(
+      (sampler, network) => {
+        const tokens = converse(sampler, network);
+        expect(sampler.tokensRun).toBeGreaterThan(tokens);
+      },
+      { cacheBytes: 1 },
+    );
+  });
+
+  test("a prompt that departs from its session, or follows its release, starts afresh", () => {
+    withSampler((sampler) => {
+      const cost = (ids) => {
+        const before = sampler.tokensRun;
+        run(sampler, [{ ids, seeds: [1], sessions: ["a"], maxTokens: 1 }]);
+        return sampler.tokensRun - before;
+      };
+      expect([cost([5, 6, 7]), cost([5, 6, 7, 8, 9]), cost([5, 6, 7, 8, 1, 2])]).toEqual([3, 2, 6]);
+      sampler.releaseSessions(["a"]);
+      expect(cost([5, 6, 7, 8, 1, 2, 3])).toBe(7);
+    });
+  });
+});
+
+describe("steering", () => {
+  const steer = (changes, job) => {
+    let samples = [];
+    withNetwork({ folder: fixtureModel("llama3") }, Object.values(backends)[0](), (network) => {
+      samples = sample(network, { prompts: prompts.slice(0, 1), eosIds: [], ...changes }, job)[0];
+      const sequences = samples.map(({ ids }) => ({ prompt: prompts[0].ids, completion: ids }));
+      const pass = new Pass(network, sequences, { read: "tokens", temperature: request.temperature });
+      pass.free();
+      for (const [index, { logp }] of samples.entries())
+        expect(largestGap(logp, pass.outputs[index].logp)).toBeLessThan(1e-3);
+    });
+    return samples;
+  };
+
+  test("penalties change the draws, and not the log-probs", () => {
+    expect(idsOf([steer({ penalties: {} })])).toEqual(idsOf([steer({})]));
+    for (const { ids } of steer({ penalties: { logitBias: { 7: 100 } } }))
+      expect(new Set(ids)).toEqual(new Set([7]));
+    const sevens = (penalties) =>
+      steer({ penalties: { logitBias: { 7: 250 }, ...penalties } })[0].ids.filter((id) => id === 7).length;
+    expect([sevens({ presence: 100 }), sevens({ presence: 500 }), sevens({ frequency: 100 })]).toEqual([
+      20, 1, 3,
+    ]);
+  });
+
+  test("a filter holds each completion to its tokens, and marks those that it forced", () => {
+    let open = 0;
+    const startFilter = () => {
+      let drawn = 0;
+      open++;
+      return {
+        mask: (logits) => drawn < 2 && logits.fill(-Infinity, 0, 40).fill(-Infinity, 42),
+        accept: () => drawn++,
+        free: () => open--,
+      };
+    };
+    for (const { ids, forced } of steer({ topK: 5 }, { startFilter })) {
+      expect([40, 41]).toEqual(expect.arrayContaining(ids.slice(0, 2)));
+      expect(forced).toEqual(range(20).map((place) => place < 2));
+    }
+    expect(open).toBe(0);
+  });
+});

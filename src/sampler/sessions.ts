@@ -1,0 +1,70 @@
+// What stays in the KV cache between one call of a conversation and the next. A session is continued whole or
+// not at all: a recurrent layer's state can't be rewound to an earlier token.
+import { sum } from "../base/arrays.js";
+import type { Span } from "../tensor/backend.js";
+import type { KvCache } from "./kv-cache.js";
+
+/** Cached tokens that several completions attend to. */
+export interface Prefix {
+  tokens: readonly number[];
+  /** Completions and sessions that still need it. */
+  users: number;
+  span?: Span;
+}
+
+export function lengthOf(prefixes: readonly Prefix[]): number {
+  return sum(prefixes.map(({ tokens }) => tokens.length));
+}
+
+export function releasePrefixes(cache: KvCache, prefixes: readonly Prefix[]): void {
+  for (const prefix of prefixes) if (--prefix.users === 0 && prefix.span) cache.release(prefix.span);
+}
+
+export class Sessions {
+  readonly #cache: KvCache;
+  /** Every token that each session has run, in order. The oldest session comes first. */
+  readonly #kept = new Map<string, Prefix[]>();
+
+  constructor(cache: KvCache) {
+    this.#cache = cache;
+  }
+
+  get names(): string[] {
+    return [...this.#kept.keys()];
+  }
+
+  get isEmpty(): boolean {
+    return this.#kept.size === 0;
+  }
+
+  /** The prefixes of the first of these sessions that `ids` extend. None if there is no such session. */
+  extendedBy(ids: readonly number[], names: readonly string[]): Prefix[] {
+    for (const name of names) {
+      const prefixes = this.#kept.get(name) ?? [];
+      const ran = prefixes.flatMap(({ tokens }) => tokens);
+      if (ran.length > 0 && ran.length < ids.length && ran.every((token, place) => token === ids[place]))
+        return prefixes;
+    }
+    return [];
+  }
+
+  /** Takes over the caller's use of `prefixes`. */
+  keep(name: string, prefixes: Prefix[]): void {
+    this.release(name);
+    this.#kept.set(name, prefixes);
+  }
+
+  release(name: string): void {
+    releasePrefixes(this.#cache, this.#kept.get(name) ?? []);
+    this.#kept.delete(name);
+  }
+
+  /** Releases the oldest sessions until the cache has room for `count` more slots. Returns whether it has. */
+  makeRoom(count: number): boolean {
+    for (const name of this.#kept.keys()) {
+      if (this.#cache.hasRoom(count)) return true;
+      this.release(name);
+    }
+    return this.#cache.hasRoom(count);
+  }
+}
