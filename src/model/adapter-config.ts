@@ -1,7 +1,7 @@
 // adapter_config.json, as PEFT reads and writes it.
 import { join } from "node:path";
 import { z } from "zod";
-import { parseInput } from "../base/errors.js";
+import { InputError, parseInput } from "../base/errors.js";
 import { readJson, writeJson } from "../base/files.js";
 
 export const adapterConfigFile = "adapter_config.json";
@@ -14,19 +14,63 @@ export interface LoraShape {
 }
 
 const only = "only plain LoRA adapters are supported";
-const none = z.strictObject({}, only).nullish();
-const peftConfig = z.object({
+const moduleNames = z.union([z.string(), z.array(z.string())]).nullish();
+/** The other ways to start, such as PiSSA and OLoRA, take the adapter's first value out of the base's weights. */
+const startsThatKeepTheBase = ["gaussian", "eva", "orthogonal", "mica", "nora"];
+const peftConfig = z.looseObject({
   peft_type: z.literal("LORA", only),
   base_model_name_or_path: z.string().nullish(),
   revision: z.string().nullish(),
   r: z.int().positive(),
   lora_alpha: z.number().positive(),
   use_rslora: z.boolean().default(false),
-  use_dora: z.literal(false, only).optional(),
   bias: z.literal("none", only).optional(),
-  rank_pattern: none,
-  alpha_pattern: none,
+  init_lora_weights: z
+    .union([z.boolean(), z.string()])
+    .refine((start) => typeof start === "boolean" || startsThatKeepTheBase.includes(start.toLowerCase()), {
+      error: ({ input }) =>
+        `"${input}" adapts changed base weights, which the adapter does not hold. ` +
+        "Merge it in PEFT, or save it there with path_initial_model_for_weight_conversion",
+    })
+    .nullish(),
+  target_modules: moduleNames,
+  exclude_modules: moduleNames,
+  layers_to_transform: z.union([z.int().transform((layer) => [layer]), z.array(z.int())]).nullish(),
 });
+
+/** Settings that can't change what a saved adapter computes. Any other must be read above, or be off. */
+const harmless = new Set([
+  "astra_config",
+  "auto_mapping",
+  "corda_config",
+  "ensure_weight_tying",
+  "eva_config",
+  "fan_in_fan_out",
+  "inference_mode",
+  "layers_pattern",
+  "loftq_config",
+  "lora_dropout",
+  "lora_ga_config",
+  "megatron_core",
+  "peft_version",
+  "qalora_group_size",
+  "runtime_config",
+  "task_type",
+]);
+
+function isOn(value: unknown): boolean {
+  return typeof value === "object" && value !== null ? Object.keys(value).length > 0 : Boolean(value);
+}
+
+/** The setting by which PEFT would leave this module alone, if any. Patterns are taken to match the weights. */
+function settingAgainst(config: z.output<typeof peftConfig>, module: string): string | undefined {
+  const { target_modules: targets, exclude_modules: excluded, layers_to_transform: layers } = config;
+  const isIn = (names: string[]): boolean => names.some((name) => `.${module}`.endsWith(`.${name}`));
+  if (Array.isArray(targets) && !isIn(targets)) return "target_modules";
+  if (Array.isArray(excluded) && isIn(excluded)) return "exclude_modules";
+  if (layers?.length && !layers.includes(Number(/\.(\d+)\./.exec(module)?.[1]))) return "layers_to_transform";
+  return undefined;
+}
 
 export interface BaseModel {
   /** A hub id or a folder. */
@@ -34,9 +78,23 @@ export interface BaseModel {
   revision?: string;
 }
 
-export function readAdapterConfig(folder: string): LoraShape & { base?: BaseModel } {
+/** `modules` are those that the adapter has weights for, which its settings must all target. */
+export function readAdapterConfig(folder: string, modules: string[] = []): LoraShape & { base?: BaseModel } {
   const file = join(folder, adapterConfigFile);
   const config = parseInput(peftConfig, readJson(file), file);
+  const unsupported = Object.keys(config).filter(
+    (key) => !Object.hasOwn(peftConfig.shape, key) && !harmless.has(key) && isOn(config[key]),
+  );
+  if (unsupported.length > 0) {
+    throw new InputError(
+      `${file}: ${unsupported.join(", ")}: ${only}. If PEFT can merge this one, use the merged model.`,
+    );
+  }
+  for (const module of modules) {
+    const setting = settingAgainst(config, module);
+    if (setting)
+      throw new InputError(`${file}: ${setting} leaves out ${module}, which the adapter has weights for`);
+  }
   const name = config.base_model_name_or_path;
   return {
     rank: config.r,

@@ -92,10 +92,13 @@ export class Adapter {
   }
 
   static load(architecture: Architecture, device: string, folder: string): Adapter {
-    const { rank, alpha } = readAdapterConfig(folder);
     const file = join(folder, adapterWeightsFile);
     const stored = listTensors(file);
     const modules = modulesOf(architecture).filter(({ name }) => stored.has(peftName(name, "A")));
+    const { rank, alpha } = readAdapterConfig(
+      folder,
+      modules.map(({ name }) => name),
+    );
     const shapes = new Map(
       modules.flatMap(({ name, inputs, outputs }) => [
         [peftName(name, "A"), [rank, inputs]],

@@ -1,6 +1,6 @@
 // A model as it runs: base weights, perhaps an adapter, perhaps a scalar head. Frozen weights are shared, so a
 // LoRA policy, its reference and its critic cost one copy of the base.
-import { copyFileSync, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
@@ -8,13 +8,12 @@ import { readJson, writeJson } from "../base/files.js";
 import type { Backend, Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
-import { tokenizerFiles } from "../text/tokenizer.js";
-import { promptFile } from "../text/tokenizer-files.js";
 import { Adapter, type LayerAdapter } from "./adapter.js";
 import type { BaseModel, LoraShape } from "./adapter-config.js";
 import type { Decoder } from "./decoder.js";
 import { readArchitecture } from "./families/index.js";
 import { expectTensor, listTensors, readTensor, sourcesOf, writeTensors } from "./safetensors.js";
+import { copyTokenizer, tokenizerFolderOf } from "./tokenizer-folder.js";
 import {
   type Parameter,
   type Storage,
@@ -164,6 +163,8 @@ export class Network {
   save(folder: string, base: BaseModel): void {
     if (this.#adapter) this.#adapter.save(folder, base);
     else this.#saveWhole(folder);
+    const tokenizer = tokenizerFolderOf(this.#spec);
+    if (!this.#adapter || tokenizer !== this.#spec.folder) copyTokenizer(tokenizer, folder);
     if (!this.#scalarHead) return;
     const { weight, bias } = this.#scalarHead;
     writeTensors(
@@ -184,9 +185,6 @@ export class Network {
       const tensors = this.weights.parameters.flatMap((parameter) => unstack(parameter, parameter.tensor));
       writeTensors(join(folder, "model.safetensors"), sourcesOf(tensors));
     });
-    for (const name of [...tokenizerFiles.required, ...tokenizerFiles.optional, promptFile]) {
-      if (existsSync(join(source, name))) copyFileSync(join(source, name), join(folder, name));
-    }
     const config = readJson(join(source, "config.json")) as object;
     writeJson(join(folder, "config.json"), { ...config, torch_dtype: "float32", dtype: "float32" });
   }

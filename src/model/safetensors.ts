@@ -130,6 +130,22 @@ export function readTensor({ file, name, type, shape, start }: StoredTensor): Te
   );
 }
 
+/** Whether two stored tensors have one type and the same bytes. */
+export function areIdentical(first: StoredTensor, second: StoredTensor): boolean {
+  const length = first.end - first.start;
+  if (first.type !== second.type || length !== second.end - second.start) return false;
+  const pieceBytes = 1 << 22;
+  const piece = ({ file, start }: StoredTensor, offset: number): Buffer => {
+    const bytes = Buffer.allocUnsafe(Math.min(pieceBytes, length - offset));
+    withFile(file, (descriptor) => readExactly(file, descriptor, bytes, start + offset));
+    return bytes;
+  };
+  for (let offset = 0; offset < length; offset += pieceBytes) {
+    if (!piece(first, offset).equals(piece(second, offset))) return false;
+  }
+  return true;
+}
+
 export interface TensorSource {
   name: string;
   dtype: Dtype;

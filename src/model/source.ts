@@ -13,21 +13,26 @@ import {
 import { readArchitecture } from "./families/index.js";
 import { randomModel } from "./random-model.js";
 import { shardIndex, shardNames } from "./safetensors.js";
+import { tokenizerFileNames, tokenizerFolderOf } from "./tokenizer-folder.js";
 
 export interface ModelFiles {
-  /** Holds config.json, the weights and the tokenizer. */
+  /** Holds config.json and the weights. */
   folder: string;
+  /** Holds the tokenizer and chat template: the adapter's where it has its own, and otherwise the base's. */
+  tokenizerFolder: string;
   /** How to find that folder again, on any machine. */
   base: BaseModel;
   /** A PEFT adapter's folder, to apply on top. */
   adapter?: string;
 }
 
+type WeightFiles = Omit<ModelFiles, "tokenizerFolder">;
+
 export type FetchOptions = Pick<RepoOptions, "revision" | "onProgress" | "onWait" | "signal">;
 
 const randomPrefix = "random:";
 
-async function withBase(adapter: string, options: FetchOptions): Promise<ModelFiles> {
+async function withBase(adapter: string, options: FetchOptions): Promise<WeightFiles> {
   const { base } = readAdapterConfig(adapter);
   const file = join(adapter, adapterConfigFile);
   if (!base) throw new InputError(`${file}: set base_model_name_or_path to the model that it adapts`);
@@ -42,7 +47,7 @@ async function withBase(adapter: string, options: FetchOptions): Promise<ModelFi
   return { ...files, adapter };
 }
 
-async function fromHub(id: string, options: FetchOptions, mayBeAdapter: boolean): Promise<ModelFiles> {
+async function fromHub(id: string, options: FetchOptions, mayBeAdapter: boolean): Promise<WeightFiles> {
   const repo = await openRepo({ id, ...options });
   if (
     mayBeAdapter &&
@@ -50,6 +55,7 @@ async function fromHub(id: string, options: FetchOptions, mayBeAdapter: boolean)
     (await repo.optionalFile(adapterConfigFile))
   ) {
     await repo.file(adapterWeightsFile);
+    for (const name of tokenizerFileNames) await repo.optionalFile(name);
     return withBase(repo.folder, options);
   }
   await repo.file("config.json");
@@ -64,7 +70,7 @@ async function fromHub(id: string, options: FetchOptions, mayBeAdapter: boolean)
   return { folder: repo.folder, base: { name: id, revision: repo.revision } };
 }
 
-async function fetchFiles(name: string, options: FetchOptions, mayBeAdapter: boolean): Promise<ModelFiles> {
+async function fetchFiles(name: string, options: FetchOptions, mayBeAdapter: boolean): Promise<WeightFiles> {
   if (name.startsWith(randomPrefix))
     return { folder: randomModel(name.slice(randomPrefix.length)), base: { name } };
   const folder = resolve(name);
@@ -84,8 +90,9 @@ async function fetchFiles(name: string, options: FetchOptions, mayBeAdapter: boo
   return { folder, base: { name: folder } };
 }
 
-export function fetchModel(name: string, options: FetchOptions = {}): Promise<ModelFiles> {
-  return fetchFiles(name, options, true);
+export async function fetchModel(name: string, options: FetchOptions = {}): Promise<ModelFiles> {
+  const files = await fetchFiles(name, options, true);
+  return { ...files, tokenizerFolder: tokenizerFolderOf(files) };
 }
 
 /** Makes a model's name absolute if it is a path from `baseDir`. Hub ids and presets stay as they are. */

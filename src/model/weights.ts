@@ -15,7 +15,7 @@ import {
   weightShapes,
 } from "./architecture.js";
 import { readArchitecture } from "./families/index.js";
-import { expectTensor, listModelTensors, readTensor } from "./safetensors.js";
+import { areIdentical, expectTensor, listModelTensors, readTensor } from "./safetensors.js";
 
 export interface Norm {
   weight: Tensor;
@@ -56,6 +56,14 @@ export function weightReader(folder: string, architecture: Architecture): (name:
       return [name, expectTensor(found, name, shape, folder)];
     }),
   );
+  const head = stored.get("lm_head.weight");
+  const embedding = checked.get(`${architecture.embedding}.weight`);
+  if (!architecture.head && head && embedding && !areIdentical(head, embedding)) {
+    throw new InputError(
+      `${folder}: config.json ties the head to the embedding, but ${head.name} differs from it. ` +
+        'Set "tie_word_embeddings": false there to keep that head.',
+    );
+  }
   return (name) => readTensor(checked.get(name) ?? expectTensor(undefined, name, [], folder));
 }
 

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { listTensors } from "../../src/model/safetensors.js";
 import { fetchModel } from "../../src/model/source.js";
+import { readTokenizerFiles } from "../../src/text/tokenizer-files.js";
 import { logitsOf, withNetwork } from "../support/agreement.js";
 import { scratch } from "../support/cli.js";
 import { backends, fixtureModel, forbidLeaks, largestGap } from "../support/engine.js";
@@ -12,13 +13,17 @@ forbidLeaks();
 const ids = [5, 9, 200, 31, 7];
 const logits = (spec) => withNetwork(spec, backends.plain(), (network) => logitsOf(network, ids));
 
-function copyOf(family, config = {}) {
+function copyOf(family, config = {}, name = "config.json") {
   const folder = scratch();
   cpSync(fixtureModel(family), folder, { recursive: true });
-  const file = join(folder, "config.json");
+  const file = join(folder, name);
   writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), ...config }));
   return folder;
 }
+
+const llama = fixtureModel("llama");
+const adapterWith = (config) =>
+  copyOf("llama/adapter", { base_model_name_or_path: llama, ...config }, "adapter_config.json");
 
 test.each(["llama", "llama3", "qwen2", "qwen3", "gpt2"])(
   "%s: saved weights load to the same logits",
@@ -55,12 +60,53 @@ test.each([
     /MambaForCausalLM.*not supported.*llama, qwen2, qwen3, gpt2/,
   ],
   [{ rope_scaling: { rope_type: "yarn", factor: 4 } }, /RoPE scaling "yarn"/],
+  [{ is_causal: false }, /is_causal/],
   [{ quantization_config: { bits: 4 } }, /quantised/],
   [{ hidden_size: "wide" }, /config.json: hidden_size/],
   [{ intermediate_size: 7 }, /gate_proj.weight has the shape .* needs \[7,32\]/],
   [{ num_hidden_layers: 3 }, /lacks the tensor model.layers.2/],
 ])("a model with %j is refused by name", (config, message) => {
   expect(() => logits({ folder: copyOf("llama", config) })).toThrow(message);
+});
+
+test("a tied config is refused if the checkpoint has another head", () => {
+  const folder = copyOf("llama3", { tie_word_embeddings: true });
+  expect(() => logits({ folder })).toThrow(/lm_head.weight differs.*"tie_word_embeddings": false/);
+});
+
+test.each([
+  { init_lora_weights: "pissa_niter_4" },
+  { init_lora_weights: "olora" },
+  { alora_invocation_tokens: [3, 4] },
+  { use_dora: true },
+  { layer_replication: [[0, 2]] },
+  { alpha_pattern: { q_proj: 2 } },
+  { target_modules: ["q_proj"] },
+  { layers_to_transform: 0 },
+  { a_future_variant: { on: true } },
+])("an adapter with %j is refused by name", (config) => {
+  expect(() => logits({ folder: llama, adapter: adapterWith(config) })).toThrow(Object.keys(config)[0]);
+});
+
+test.each([
+  ["chat_template.jinja", "own"],
+  ["tokenizer_config.json", JSON.stringify({ chat_template: "own" })],
+])("an adapter's own template in %s is used, and kept by further training", async (name, content) => {
+  const base = copyOf("llama");
+  writeFileSync(join(base, "chat_template.jinja"), "the base's");
+  const adapter = adapterWith({ base_model_name_or_path: base });
+  expect((await fetchModel(adapter)).tokenizerFolder).toBe(base);
+  writeFileSync(join(adapter, name), content);
+  const files = await fetchModel(adapter);
+  const expected = { ...readTokenizerFiles(base), chatTemplate: "own" };
+  expect(readTokenizerFiles(files.tokenizerFolder)).toEqual(expected);
+  for (const lora of [{ rank: 4, alpha: 8 }, false]) {
+    const saved = scratch();
+    withNetwork({ ...files, train: { lora, seed: 0 } }, backends.plain(), (network) =>
+      network.save(saved, files.base),
+    );
+    expect(readTokenizerFiles((await fetchModel(saved)).tokenizerFolder)).toEqual(expected);
+  }
 });
 
 test("a half-written weights file is refused", () => {

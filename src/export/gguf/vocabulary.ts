@@ -53,7 +53,7 @@ function byteLevel({ description, files }: ExportSource, merges: string[]): Meta
     merges.length === 0 ? "gpt-2" : splittingNames.get(splittingOf(description.pipeline.pre_tokenizer));
   if (name) return { model: "gpt2", pre: name, merges: { strings: merges } };
   throw new InputError(
-    `${join(files.folder, "tokenizer.json")} splits text in a way that can't be written as GGUF here. ` +
+    `${join(files.tokenizerFolder, "tokenizer.json")} splits text in a way that can't be written as GGUF here. ` +
       "Use the format merged, then llama.cpp's convert_hf_to_gguf.py.",
   );
 }
@@ -74,7 +74,11 @@ function sentencePiece(source: ExportSource, tokens: string[], merges: string[],
 
 export function vocabularyMetadata(source: ExportSource): Metadata {
   const { description, tokenizer, architecture, files, prompt } = source;
-  const bpe = parseInput(bpeSchema, description.pipeline.model, join(files.folder, "tokenizer.json"));
+  const bpe = parseInput(
+    bpeSchema,
+    description.pipeline.model,
+    join(files.tokenizerFolder, "tokenizer.json"),
+  );
   // The embedding may have rows that no token uses.
   const tokens = range(architecture.vocabulary).map((id) => `[PAD${id}]`);
   const types = new Int32Array(tokens.length).fill(tokenTypes.unused);

@@ -12,6 +12,7 @@ const families = new Map<string, Family>(Object.entries({ llama, qwen2, qwen3, g
 const identity = z.object({
   model_type: z.string(),
   architectures: z.array(z.string()).nullish(),
+  is_causal: z.literal(true, "only causal attention is supported").nullish(),
   quantization_config: z
     .null("quantised checkpoints are not supported; use the model's original weights")
     .optional(),

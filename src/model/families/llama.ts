@@ -21,6 +21,8 @@ const llamaConfig = z.object({
   mlp_bias: z.boolean().default(false),
   tie_word_embeddings: z.boolean().default(false),
   use_sliding_window: z.literal(false, "sliding-window attention is not supported").nullish(),
+  layer_types: z.array(z.literal("full_attention")).nullish(),
+  per_layer_config: z.strictObject({}).nullish(),
 });
 
 interface Variant {

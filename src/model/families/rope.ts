@@ -7,6 +7,7 @@ const parameters = z.looseObject({
   rope_theta: positive.optional(),
   rope_type: z.string().optional(),
   type: z.string().optional(),
+  partial_rotary_factor: z.literal(1).nullish(),
 });
 // transformers 5 gathers under `rope_parameters` what was `rope_theta` and `rope_scaling`.
 const ropeConfig = z.object({
