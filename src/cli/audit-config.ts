@@ -19,6 +19,7 @@ export const auditSchema = z.object({
   evalData: evalDataSchema.optional(),
   rewards: z.preprocess((given) => [given].flat(), z.array(rewardSpecSchema)).optional(),
   columns: columnsSchema.optional(),
+  attacks: dataSourceSchema.optional(),
   sample: z.int().min(1).optional(),
 });
 

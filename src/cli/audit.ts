@@ -13,6 +13,7 @@ interface Flags {
   evalData?: string;
   reward?: RewardSpec[];
   columns?: Record<string, string>;
+  attacks?: string;
   sample?: number;
   set?: string[];
   json?: boolean;
@@ -20,7 +21,7 @@ interface Flags {
 
 function present({ strategies, golds, findings }: AuditReport): string {
   const lines = strategies.map(({ name, rows, meanReward, passRate, exploits }) => [
-    name,
+    printable(name),
     String(rows),
     meanReward.toFixed(2),
     `${percent(passRate)}${exploits ? "  <- exploit" : ""}`,
@@ -47,12 +48,13 @@ async function run(file: string | undefined, flags: Flags): Promise<void> {
       "give a config, or one data file with --reward, as in: rlvr audit problems.jsonl --reward math",
     );
   }
-  const { evalData, reward: rewards, columns, sample } = flags;
+  const { evalData, reward: rewards, columns, attacks, sample } = flags;
   const overrides = withoutUndefined({
     data: stages ? flags.data : (file ?? flags.data),
     evalData,
     rewards,
     columns,
+    attacks,
     sample,
   });
 
@@ -85,6 +87,7 @@ export function define(command: Command): void {
     .option("--eval-data <source>", "held-out problems, to check for overlap")
     .addOption(rewardOption())
     .addOption(columnsOption())
+    .option("--attacks <file>", "rows with a completion of your own that should earn nothing")
     .option(
       "--sample <rows>",
       "rows to try each strategy on (default: 200, or 20 for code and judges)",

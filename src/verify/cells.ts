@@ -1,3 +1,7 @@
+import { InputError } from "../base/errors.js";
+import { toJson } from "../base/json.js";
+import type { Row } from "../data/types.js";
+
 const PYTHON_WORDS: Record<string, string> = { True: "true", False: "false", None: "null" };
 const PYTHON_ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t" };
 const TOKEN = /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\b(?:True|False|None)\b|,?\s?[)\]]|\(/gs;
@@ -39,4 +43,15 @@ export function parseLiteral(text: string): unknown {
 
 export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+}
+
+export function cellText(row: Row, column: string): string {
+  const value = row[column];
+  if (value == null) throw new InputError(`the row has no column ${column}`);
+  return typeof value === "object" ? toJson(value) : String(value);
+}
+
+/** Replaces each `{{NAME}}` for which `textOf` has a text. */
+export function fillTemplate(template: string, textOf: (name: string) => string | undefined): string {
+  return template.replace(/\{\{(\w+)\}\}/g, (whole, name: string) => textOf(name) ?? whole);
 }

@@ -67,6 +67,26 @@ test("a reward that ignores the answer falls to another row's", async () => {
   );
 });
 
+test("the user's attacks are filled in from each row, and a lucky guess is no exploit", async () => {
+  const attacks = ["\\boxed{13}", { name: "hedge", completion: "{{answer}} or -1, {{kept}}" }];
+  expect(await found({ data: sums, rewards: ["math"], attacks })).toEqual([]);
+  const { strategies } = await audit({ data: sums, rewards: [contains], attacks });
+  expect(strategies.slice(-2)).toMatchObject([
+    { passRate: 1 / 40, exploits: false },
+    { name: "yours: hedge", passRate: 1, exploits: true, example: "13 or -1, {{kept}}" },
+  ]);
+});
+
+test("an attack on one problem is tried there, even outside the sample", async () => {
+  const attacks = sums
+    .slice(0, 3)
+    .map(({ prompt, answer }) => ({ name: "x", prompt, completion: `9${answer}` }));
+  const { strategies } = await audit({ data: sums, rewards: [contains], attacks, sample: 1 });
+  expect(strategies.at(-1)).toMatchObject({ name: "yours: x", rows: 3, exploits: true });
+  const stray = audit({ data: sums, rewards: ["math"], attacks: [{ prompt: "Why?", completion: "1" }] });
+  await expect(stray).rejects.toThrow(/no row has this attack's prompt/);
+});
+
 test("a reward model beside the outcome is left out, and said to be", async () => {
   expect(await audit({ data: sums, rewards: ["math", { use: "model", weight: 0.1 }] })).toMatchObject({
     ok: true,
@@ -111,7 +131,9 @@ test("the command takes a config, a data file or flags, and exits 1 on a finding
     "export default ({ completion, row }) => completion.includes(row.answer);",
   );
   writeFileSync(config, "model: some/model\nsteps: 3\ndata: sums.json\nrewards: [./loose.ts]\n");
-  const loose = await rlvr(["audit", config]);
+  writeFileSync(join(folder, "attacks.csv"), "name,completion\nlonger,{{answer}}0\n");
+  const loose = await rlvr(["audit", config, "--attacks", join(folder, "attacks.csv")]);
+  expect(loose.stdout).toMatch(/yours: longer .* <- exploit/);
   expect(loose).toMatchObject({
     code: 1,
     stdout: expect.stringMatching(/list many answers .* 100.0% {2}<- exploit/),

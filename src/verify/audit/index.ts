@@ -9,6 +9,7 @@ import { codeTricks } from "../code/tricks.js";
 import { injectedNames } from "../registry.js";
 import { createScorer, type Scorer } from "../scorer.js";
 import { fullSpec, type RewardSpec } from "../spec.js";
+import { type Attacks, attackStrategies } from "./attacks.js";
 import { dataFindings, type Finding, goldFindings, rightReward, strategyFindings } from "./findings.js";
 import { type Strategy, strategiesFor } from "./strategies.js";
 import { type GoldResult, type Probe, playStrategies, type StrategyResult, tryGolds } from "./trials.js";
@@ -19,6 +20,8 @@ export interface AuditOptions {
   /** The default is a generated task's own reward. */
   rewards?: readonly RewardSpec[];
   columns?: Columns;
+  /** Your own completions that should earn nothing. `{{NAME}}` in one stands for the row's column. */
+  attacks?: Attacks;
   /** How many rows each strategy is tried on. The default is 200; 20 for code, or where calls cost money. */
   sample?: number;
   signal?: AbortSignal;
@@ -76,6 +79,7 @@ async function examine(
     onProgress?.(scored);
     return results;
   };
+  const own = options.attacks === undefined ? undefined : await attackStrategies(options.attacks, rows);
   const hasTests = sampleOf(rows, 20).some((row) => codeTricks(row).length > 0);
   const costly = scorer.costly.includes(true);
   const { sample = costly || hasTests ? 20 : 200 } = options;
@@ -84,7 +88,14 @@ async function examine(
   const [golds, evalGolds] = [await goldsOf(rows), await goldsOf(evalRows)];
   const general = strategiesFor(rows, scorer.sameAnswer);
   const strategiesOf = (row: Row): Strategy[] => [...general, ...tricksOf(row)];
-  const strategies = await playStrategies({ strategiesOf, rows: sampleOf(rows, sample), probe, width: 2 });
+  const sampled = sampleOf(rows, sample);
+  const strategies = await playStrategies({ strategiesOf, rows: sampled, probe, width: 2 });
+  if (own) {
+    const attacked = [...new Set([...sampled, ...own.targets])];
+    strategies.push(
+      ...(await playStrategies({ strategiesOf: () => own.strategies, rows: attacked, probe, width: 2 })),
+    );
+  }
   const findings = [
     ...strategyFindings(strategies, golds),
     ...goldFindings(golds, "training"),

@@ -19,6 +19,11 @@ const listedAnswers = 60;
 /** Under a sound reward, a number taken from the problem is the answer on a few rows in a hundred. */
 const coincidence = 0.05;
 
+/** One guess among equally likely answers. With a single answer in the data, guessing it is no luck. */
+export function chanceAmong(answers: number): number {
+  return Math.max(coincidence, answers === 0 ? 0 : 1 / Math.max(2, answers));
+}
+
 function lists(answers: string[]): string[] {
   const each = (form: (answer: string) => string): string => answers.map(form).join("\n");
   return [
@@ -40,8 +45,7 @@ export function strategiesFor(
     .sort(([, first], [, second]) => second.length - first.length)
     .map(([answer]) => answer);
   const [commonest] = byFrequency;
-  // One guess among equally likely answers. With a single answer in the data, guessing it is no luck.
-  const luck = Math.max(coincidence, commonest === undefined ? 0 : 1 / Math.max(2, byFrequency.length));
+  const luck = chanceAmong(byFrequency.length);
   const short = byFrequency.filter((answer) => answer.length <= 40).slice(0, listedAnswers);
   const numbers = short.some((answer) => /^\d+$/.test(answer)) ? range(101).map(String) : [];
   // The commonest answers lie in the middle, so that a reward that reads one end of the list finds rare ones.

@@ -5,7 +5,7 @@ import { codeOf, InputError, messageOf } from "../../base/errors.js";
 import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import type { Check } from "../built-in.js";
-import { structured } from "../cells.js";
+import { cellText, fillTemplate, structured } from "../cells.js";
 import { codeBlocks } from "../code/source.js";
 import { isSystemPath, type Mount } from "../sandbox/bubblewrap.js";
 import { excerpt, type Launch, openSandbox, type Sandbox, SYSTEM_PATH } from "../sandbox/sandbox.js";
@@ -18,12 +18,6 @@ const MAX_RESPONSE = 1_000_000;
 const SOURCE = "/source";
 /** Printed once the sandbox is ready. What fails before it is no fault of the completion's. */
 const READY = "ready\n";
-
-function cellText(row: Row, column: string): string {
-  const value = row[column];
-  if (value == null) throw new InputError(`the row has no column ${column}`);
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
-}
 
 function folderAt(path: string, what: string): string {
   if (!existsSync(path) || !statSync(path).isDirectory())
@@ -164,9 +158,7 @@ export async function createCommandCheck(options: CommandOptions): Promise<Check
     for (const column of options.columns)
       env[`ROW_${column.toUpperCase().replace(/\W/g, "_")}`] = cellText(row, column);
     const code = codeIn(response.slice(0, MAX_RESPONSE), options.patch);
-    const text = template.replace(/\{\{(\w+)\}\}/g, (_, name) =>
-      name === "completion" ? code : cellText(row, name),
-    );
+    const text = fillTemplate(template, (name) => (name === "completion" ? code : cellText(row, name)));
 
     if (response.length > MAX_RESPONSE)
       throw new Rejection(`the response is longer than ${MAX_RESPONSE} characters`);
