@@ -93,6 +93,7 @@ async function run(file: string, flags: Flags): Promise<void> {
     data: file,
     ...settings,
     extra: engineRewards(),
+    onWarning: warn,
     onFault({ term, row, message }) {
       if (!warned.has(term)) warn(`${placeOf(row)}: ${term}: ${excerpt(message, 300)}`);
       warned.add(term);

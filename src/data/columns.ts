@@ -32,7 +32,17 @@ export const usualColumns = {
     "prediction",
     "output",
   ],
-  messages: ["messages", "conversations", "conversation"],
+  messages: ["messages", "conversations", "conversation", "input.messages"],
+  chosen: ["chosen", "preferred_output"],
+  rejected: ["rejected", "non_preferred_output"],
+} as const;
+
+/** Columns that stay as they are in a row, and are shown to the model with its prompt. */
+export const contextColumns = {
+  system: ["system", "system_prompt", "system_message"],
+  history: ["history"],
+  choices: ["choices", "options"],
+  tools: ["tools", "functions", "input.tools"],
 } as const;
 
 /** Columns that built-in rewards and trainers read by name. They are found in any case or spacing. */
@@ -86,7 +96,7 @@ export function standardName(column: string): string | undefined {
 export class ColumnFinder {
   readonly #keys = new Map<string, string>();
 
-  constructor(readonly record: Record<string, unknown>) {
+  constructor(readonly record: Readonly<Record<string, unknown>>) {
     for (const key of Object.keys(record).reverse()) this.#keys.set(plainName(key), key);
   }
 
@@ -109,14 +119,33 @@ export class ColumnFinder {
     }
     return undefined;
   }
+
+  /** The first of `names` whose value `accepts` takes, as the row spells it. */
+  nameOf(names: readonly string[], accepts: (value: unknown) => boolean = isFilled): string | undefined {
+    const name = names.find((each) => accepts(this.get(each)));
+    if (name === undefined || Object.hasOwn(this.record, name)) return name;
+    return this.#keys.get(plainName(name)) ?? name;
+  }
 }
 
-/** `wanted` are the columns that the caller names, beyond the usual ones. */
-export function knownColumns(columns: Columns, wanted: readonly string[]): KnownColumns {
-  const among = (names: readonly string[]): ((column: string) => boolean) => {
-    const plain = new Set(names.map(plainName));
-    return (column) => plain.has(plainName(column));
-  };
+/** Not a missing value, a blank cell or an empty list. */
+export function isFilled(value: unknown): boolean {
+  if (typeof value === "string") return !["", "[]", "{}"].includes(value.trim());
+  return Array.isArray(value) ? value.length > 0 : value !== undefined && value !== null;
+}
+
+/** Makes the test of whether a column is one of `names`, in any case or spacing. */
+export function among(names: readonly string[]): (column: string) => boolean {
+  const plain = new Set(names.map(plainName));
+  return (column) => plain.has(plainName(column));
+}
+
+/** `wanted` are the fields that the caller needs, and `placeholders` the columns that make up the prompt. */
+export function knownColumns(
+  columns: Columns,
+  wanted: readonly string[],
+  placeholders: readonly string[],
+): KnownColumns {
   const { messages, prompt } = usualColumns;
   const structured = [...structuredColumns, ...messages];
   const named = Object.values(columns).flatMap((column) => [column, column.replace(/\..*/s, "")]);
@@ -131,7 +160,14 @@ export function knownColumns(columns: Columns, wanted: readonly string[]): Known
       ...named,
       ...wanted,
     ]),
-    isPrompt: among([...prompt, ...messages, "chosen", "completion", columns.prompt ?? "prompt"]),
+    isPrompt: among([
+      ...prompt,
+      ...messages,
+      "chosen",
+      "completion",
+      columns.prompt ?? "prompt",
+      ...placeholders,
+    ]),
     isStructured: among([...structured, ...namedStructured.filter(Boolean)]),
   };
 }

@@ -8,6 +8,7 @@ import { at, groupBy } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { openRepo, type RepoOptions } from "../hub/repo.js";
 import { dataExtension } from "./formats/file.js";
+import type { Notes } from "./formats/types.js";
 import type { FileSource, HubSource } from "./source-schema.js";
 import type { Part } from "./types.js";
 
@@ -15,6 +16,8 @@ export interface DataFile {
   /** As messages name it. */
   name: string;
   path: string;
+  /** The split to look for inside the file. */
+  split?: string;
 }
 
 interface Shard {
@@ -116,6 +119,7 @@ function chooseFiles(
   all: string[],
   card: unknown,
   wanted: { config?: string; split?: string; part: Part },
+  notes: Notes,
 ): string[] {
   const files = all.filter((file) => dataExtension.test(file) && !notData.test(file)).sort();
   const configs = cardSchema.safeParse(card).data?.configs ?? [];
@@ -137,10 +141,19 @@ function chooseFiles(
   );
   // A split that is there in two formats is the same rows twice.
   const formats = [...groupBy(chosen, ({ file }) => dataExtension.exec(file)?.[1]?.toLowerCase()).values()];
-  return at(
-    formats.sort((a, b) => b.length - a.length),
-    0,
-  ).map(({ file }) => file);
+  formats.sort((a, b) => b.length - a.length);
+  const read = at(formats, 0).map(({ file }) => file);
+  const inSplits = new Set(shards.map(({ file }) => file));
+  const unread = [
+    ...formats.slice(1).flatMap((copies) => copies.map(({ file }) => file)),
+    ...(listed.length > 0 ? [] : files.filter((file) => !inSplits.has(file))),
+  ];
+  if (unread.length > 0) {
+    const some = (names: string[]): string =>
+      names.slice(0, 3).join(", ") + (names.length > 3 ? ", ..." : "");
+    notes.warn("unread files", `${name}: the rows are those of ${some(read)}, without ${some(unread)}.`);
+  }
+  return read;
 }
 
 function readCard(path: string | undefined): unknown {
@@ -153,16 +166,17 @@ function readCard(path: string | undefined): unknown {
 }
 
 /** The file itself, or the files of a folder's split. */
-export function localFiles(source: FileSource, part: Part): DataFile[] {
+export function localFiles(source: FileSource, part: Part, notes: Notes): DataFile[] {
   const { file: path } = source;
   if (!existsSync(path) || !statSync(path).isDirectory()) {
-    if (existsSync(path) && (source.split ?? source.config) !== undefined) {
+    const asked = source.config ?? (/\.json(\.gz)?$/i.test(path) ? undefined : source.split);
+    if (existsSync(path) && asked !== undefined) {
       throw new InputError(`${path} is one file. Only a folder or a hub data set has a split or a config.`);
     }
-    return [{ name: path, path }];
+    return [{ name: path, path, split: source.split }];
   }
   const all = readdirSync(path, { recursive: true, encoding: "utf8" });
-  const files = chooseFiles(path, all, readCard(join(path, "README.md")), { ...source, part });
+  const files = chooseFiles(path, all, readCard(join(path, "README.md")), { ...source, part }, notes);
   return files.map((file) => ({ name: join(path, file), path: join(path, file) }));
 }
 
@@ -172,6 +186,7 @@ export type HubOptions = Pick<RepoOptions, "onProgress" | "onWait" | "signal">;
 export async function* hubFiles(
   source: HubSource,
   part: Part,
+  notes: Notes,
   options: HubOptions,
 ): AsyncGenerator<DataFile> {
   const { hub: id, revision } = source;
@@ -181,7 +196,7 @@ export async function* hubFiles(
   if (files.length === 0) {
     const listing = await repo.listing();
     const card = listing.card ?? readCard(await repo.optionalFile("README.md"));
-    files = chooseFiles(id, listing.files, card, { ...source, part });
+    files = chooseFiles(id, listing.files, card, { ...source, part }, notes);
   } else if (files.some((file) => file.includes("*"))) {
     const found = matching((await repo.listing()).files.sort(), files);
     if (found.length === 0) throw new InputError(`${id} has no file like ${files.join(" or ")}.`);

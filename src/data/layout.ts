@@ -3,10 +3,18 @@
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
-import { ColumnFinder, type Columns, standardName, usualColumns } from "./columns.js";
-import { parseExactJson } from "./formats/exact-json.js";
-import { dividePair, toMessages, toReply } from "./messages.js";
-import type { Row } from "./types.js";
+import { ColumnFinder, type Columns, isFilled, standardName, usualColumns } from "./columns.js";
+import {
+  asTurns,
+  decodeMessages,
+  dividePair,
+  faultOfMessages,
+  isPythonConversation,
+  isSameTurn,
+  toMessages,
+  toReply,
+} from "./messages.js";
+import type { Message, Row } from "./types.js";
 
 export interface LayoutOptions {
   columns?: Columns;
@@ -28,17 +36,16 @@ export function setPlace(row: Row, place: string): Row {
   return row;
 }
 
-/** Tables, and some Parquet files, hold a conversation as JSON text. */
-function decodeMessages(value: unknown): unknown {
-  if (typeof value !== "string" || !/^\s*\[\s*\{\s*"(role|content|from)"/.test(value)) return value;
-  try {
-    return toMessages(parseExactJson(value)) ?? value;
-  } catch {
-    return value;
-  }
+/** In LeetCodeDataset, `prompt` is the code that runs before a solution, and the question is in `query`. */
+export function hasPreamble({ prompt, query, entry_point }: Readonly<Fields>): boolean {
+  const areTexts = typeof prompt === "string" && typeof query === "string";
+  return (
+    areTexts && String(entry_point).startsWith("Solution(") && /^(from|import) /.test(prompt.trimStart())
+  );
 }
 
 function usualPrompt(finder: ColumnFinder): unknown {
+  if (hasPreamble(finder.record)) return finder.get("query");
   const prompt = finder.first(usualColumns.prompt);
   // Alpaca's layout: `input` is what the instruction works on.
   const input = typeof prompt === "string" && prompt === finder.get("instruction") && finder.get("input");
@@ -53,16 +60,32 @@ function usualAnswer(finder: ColumnFinder, fields: Fields): unknown {
   return finder.first(usualColumns.answer) ?? (isGraded ? undefined : finder.first(["label"]));
 }
 
+/**
+ * Whether a `prompt` column stays beside a conversation, of which `asked` is all but the last reply. It does if
+ * it says the same, or if it is a problem of its own, as the opening question of a longer chat is.
+ */
+function outranks(prompt: unknown, asked: readonly Message[]): boolean {
+  const own = toMessages(decodeMessages(prompt)) ?? asTurns(String(prompt));
+  const trimmed = (turn?: Message): Message | undefined => turn && { ...turn, content: turn.content.trim() };
+  const endsAlike = (count: number): boolean =>
+    isSameTurn(trimmed(own.at(-count)), trimmed(asked.at(-count)));
+  if (!asked.some(({ role }) => role === "user")) return true;
+  if (asked.every((_, index) => endsAlike(index + 1))) return true;
+  return asked.some(({ role }) => role === "assistant") && !endsAlike(1);
+}
+
 /** A conversation gives the prompt, and its last turn the completion if the assistant wrote it. */
-function readConversation(fields: Fields, hasOwnPrompt: boolean): void {
+function readConversation(fields: Fields, finder: ColumnFinder, columns: Columns): void {
   const messages = toMessages(decodeMessages(fields.messages));
   if (!messages) return;
   fields.messages = messages;
   const last = messages.at(-1);
   const answered = messages.length > 1 && last?.role === "assistant";
-  const prompt = answered ? messages.slice(0, -1) : messages;
-  if (!hasOwnPrompt) fields.prompt = prompt;
-  const answersPrompt = !hasOwnPrompt || prompt.every(({ role }) => role !== "assistant");
+  const asked = answered ? messages.slice(0, -1) : messages;
+  const own = finder.get("prompt");
+  const hasOwnPrompt = "prompt" in columns || (isFilled(own) && outranks(own, asked));
+  if (!hasOwnPrompt) fields.prompt = asked;
+  const answersPrompt = !hasOwnPrompt || asked.every(({ role }) => role !== "assistant");
   if (answered && answersPrompt) fields.completion ??= last.content;
 }
 
@@ -87,11 +110,13 @@ function recognise(finder: ColumnFinder, columns: Columns, required: readonly st
     const name = standardName(column);
     if (name !== undefined) fields[name] = finder.get(name) ?? undefined;
   }
+  fields.chosen ??= finder.first(usualColumns.chosen);
+  fields.rejected ??= finder.first(usualColumns.rejected);
   for (const [field, column] of Object.entries(columns)) fields[field] = finder.get(column) ?? undefined;
 
   // TRL's stepwise layout.
   if (Array.isArray(fields.completions) && Array.isArray(fields.labels)) fields.steps ??= fields.completions;
-  readConversation(fields, "prompt" in columns || finder.first(["prompt"]) !== undefined);
+  readConversation(fields, finder, columns);
   readPair(fields);
   if (!("answer" in columns)) fields.answer = usualAnswer(finder, fields);
   if (required.includes("completion") && Array.isArray(fields.steps))
@@ -117,16 +142,21 @@ function faultOf(row: Fields, field: string): string | undefined {
   const value = row[field];
   if (value === undefined) return "is missing";
   if (value === null) return "is empty";
-  if (field === "prompt" && typeof value === "string") return value.trim() === "" ? "is empty" : undefined;
   if (!["prompt", "completion", "chosen", "rejected"].includes(field)) return undefined;
-  const isText = typeof value === "string" || toMessages(value) !== undefined;
-  return isText ? undefined : "must be text, or a list of messages that each have a role and a text content";
+  if (typeof value === "string" && !isPythonConversation(value))
+    return field === "prompt" && value.trim() === "" ? "is empty" : undefined;
+  const fault = faultOfMessages(value);
+  return (
+    fault && `must be text, or a list of messages that each have a role and a text content, but ${fault}`
+  );
 }
 
 function checkRequired(row: Fields, record: Fields, wanted: string, place: string): void {
   const choices = wanted.split("|");
   const faults = choices.map((field) => faultOf(row, field));
   if (faults.includes(undefined)) return;
+  const unread = isFilled(row.messages) && faultOfMessages(decodeMessages(row.messages));
+  if (unread) throw new InputError(`${place}: the conversation can't be read: ${unread}.`);
   const present = faults.findIndex((fault) => fault !== "is missing");
   if (present >= 0) throw new InputError(`${place}: the ${choices[present]} ${faults[present]}.`);
   throw new InputError(

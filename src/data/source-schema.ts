@@ -14,18 +14,23 @@ const count = z.int().min(1);
 export const columnsSchema = z.record(name, name);
 
 const common = { columns: columnsSchema.optional(), limit: count.optional() };
-const splits = { config: name.optional(), split: name.optional() };
+const ofFiles = {
+  config: name.optional(),
+  split: name.optional(),
+  /** Only these columns, and those that `columns` names, are kept in memory. */
+  keepColumns: z.array(name).min(1).optional(),
+};
 const oneOrMore = <Item extends z.ZodType>(item: Item): z.ZodUnion<[Item, z.ZodArray<Item>]> =>
   z.union([item, z.array(item).min(1)]);
 
 export const objectSchemas = {
-  file: z.strictObject({ file: name, ...splits, ...common }),
+  file: z.strictObject({ file: name, ...ofFiles, ...common }),
   hub: z.strictObject({
     hub: name.refine(isRepoId, "expected a hub id such as openai/gsm8k"),
     revision: name.optional(),
     /** Paths in the repository, in place of `config` and `split`. They may hold `*`. */
     files: oneOrMore(name).optional(),
-    ...splits,
+    ...ofFiles,
     ...common,
   }),
   task: z.strictObject({
@@ -73,7 +78,7 @@ export const dataSourceSchema = z.custom<DataSource>().superRefine((value, conte
 });
 
 const inlineNumbers = ["level", "max", "limit", "seed"];
-const inlineLists = ["level", "templates", "heldOutTemplates", "files"];
+const inlineLists = ["level", "templates", "heldOutTemplates", "files", "keepColumns"];
 
 /** `level=1,2&max=12&columns.prompt=text` */
 function inlineOptions(query: string): Record<string, unknown> {

@@ -2,7 +2,10 @@
 
 import { z } from "zod";
 import { InputError, parseInput } from "../base/errors.js";
+import { withContext } from "../data/context.js";
+import { asTurns } from "../data/messages.js";
 import type { Message, Row } from "../data/types.js";
+import { fillWithOptions, withOptions } from "./options.js";
 import { columnOf, fillTemplate, placeholdersOf } from "./prompt-template.js";
 
 const stopString = z.string().min(1, "a stop string can't be empty");
@@ -47,15 +50,18 @@ function exampleQuestion(example: Example, template: string | undefined): string
 
 /** The template rewrites the last user turn, whose text is its `{prompt}`. */
 function ownTurns(row: Row, template: string | undefined, rowName: () => string): Message[] {
-  const turns = Array.isArray(row.prompt) ? row.prompt : [{ role: "user", content: row.prompt }];
-  if (template === undefined) return turns;
+  const turns = asTurns(row.prompt);
   const last = turns.findLastIndex(({ role }) => role === "user");
-  if (last < 0) throw new InputError(`promptTemplate rewrites the user's turn, and ${rowName()} has none`);
-  return turns.map((turn, index) =>
-    index === last
-      ? { ...turn, content: fillTemplate(template, { ...row, prompt: turn.content }, rowName) }
-      : turn,
+  if (last < 0 && template !== undefined)
+    throw new InputError(`promptTemplate rewrites the user's turn, and ${rowName()} has none`);
+  const userText = (question: string): string =>
+    template === undefined
+      ? withOptions(row, question)
+      : fillWithOptions(template, { ...row, prompt: question }, rowName);
+  const written = turns.map((turn, index) =>
+    index === last ? { ...turn, content: userText(turn.content) } : turn,
   );
+  return withContext(row, written, template);
 }
 
 export function withSystem(turns: readonly Message[], { system }: PromptSettings): Message[] {

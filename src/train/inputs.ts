@@ -4,6 +4,7 @@ import { groupBy } from "../base/arrays.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
 import { loadSets } from "../config/mix.js";
 import type { Settings } from "../config/train.js";
+import type { ReadOptions } from "../data/source.js";
 import type { LoadedData } from "../data/split.js";
 import type { MixScorer } from "../rollout/mix-scorer.js";
 import { checkPromptTemplate } from "../text/prompt-settings.js";
@@ -15,7 +16,7 @@ import { requiredColumns } from "./examples.js";
 export async function loadRows(
   settings: Settings,
   reporter: Reporter,
-  { promptsOnly = false } = {},
+  { promptsOnly = false, onSource }: { promptsOnly?: boolean } & Pick<ReadOptions, "onSource"> = {},
 ): Promise<LoadedData> {
   const { algorithm, promptTemplate } = settings;
   // Plain text to train on has no prompt.
@@ -23,6 +24,8 @@ export async function loadRows(
   const options = {
     ...settings,
     ...downloadEvents(reporter),
+    onWarning: reporter.onWarning,
+    onSource,
     evaluate: settings.evalEvery > 0,
     require: algorithm.kind === "offline" && !promptsOnly ? [...asked, ...requiredColumns(algorithm)] : asked,
     evalRequire: asked,

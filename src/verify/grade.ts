@@ -39,6 +39,8 @@ export interface GradeOptions extends Pick<ScorerOptions, "extra"> {
   /** How many rows are scored at once. */
   concurrency?: number;
   signal?: AbortSignal;
+  /** Hears of anything in the data that was skipped or guessed. */
+  onWarning?: (message: string) => void;
   onFault?: (fault: Fault) => void;
   /** Receives the count of each reward's faults when the rows end. */
   onEnd?: (faults: readonly TermFaults[]) => void;
@@ -100,7 +102,7 @@ async function* groupsOf(
 
 /** Yields one result for each row, in order. */
 export async function* grade(options: GradeOptions): AsyncGenerator<GradedRow> {
-  const { data, columns, concurrency = 64, signal } = options;
+  const { data, columns, concurrency = 64, signal, onWarning } = options;
   if (!(Number.isInteger(concurrency) && concurrency > 0))
     throw new InputError("concurrency must be 1 or more");
   const scorer = await createScorer(options.rewards, { onFault: options.onFault, extra: options.extra });
@@ -113,7 +115,7 @@ export async function* grade(options: GradeOptions): AsyncGenerator<GradedRow> {
   try {
     let failure: { error: unknown } | undefined;
     for await (const rows of groupsOf(
-      streamRows(data, { columns, require: ["completion"], signal }),
+      streamRows(data, { columns, require: ["completion"], signal, onWarning }),
       scorer.grouped,
     )) {
       if ("error" in rows) failure = rows;

@@ -6,13 +6,13 @@ import { codeOf, InputError, messageOf } from "../../base/errors.js";
 import { readJsonRows } from "./json.js";
 import type { OpenFile } from "./text.js";
 import { decodeText, openBytes } from "./text.js";
-import type { Entries, KnownColumns } from "./types.js";
+import type { Entries, FileOptions, KnownColumns } from "./types.js";
 
 interface Format {
   extensions: string[];
   /** Whether a file is in this format, by its name and by its first bytes read as Latin-1 without NULs or a mark. */
   recognises(path: string, start: string): boolean;
-  read(path: string, file: OpenFile, known: KnownColumns): Entries | Promise<Entries>;
+  read(path: string, file: OpenFile, known: KnownColumns, options: FileOptions): Entries | Promise<Entries>;
 }
 
 /** The first that recognises a file reads it. A reader with a large library is loaded only when it is needed. */
@@ -20,19 +20,20 @@ const formats: Format[] = [
   {
     extensions: ["parquet"],
     recognises: (_, start) => start.startsWith("PAR1"),
-    read: async (path, file) => (await import("./parquet.js")).readParquetRows(path, file),
+    read: async (path, file, _, { keeps }) =>
+      (await import("./parquet.js")).readParquetRows(path, file, keeps),
   },
   {
     extensions: ["json", "jsonl", "ndjson", "jsonlines"],
     recognises: (path, start) =>
       /\.(jsonl?|ndjson|jsonlines)(\.gz)?$/i.test(path) || /^\s*(\[\s*)?\{\s*["}]/.test(start),
-    read: (path, { bytes }, known) => readJsonRows(path, decodeText(path, bytes), known.isPrompt),
+    read: (path, { bytes }, known, options) => readJsonRows(path, decodeText(path, bytes), known, options),
   },
   {
     extensions: ["csv", "tsv"],
     recognises: () => true,
-    read: async (path, { bytes }, known) =>
-      (await import("./table.js")).readTableRows(path, decodeText(path, bytes), known),
+    read: async (path, { bytes }, known, { notes }) =>
+      (await import("./table.js")).readTableRows(path, decodeText(path, bytes), known, notes),
   },
 ];
 
@@ -48,7 +49,7 @@ const unsupported: [RegExp, string][] = [
   [/^(4152524f5731|ffffffff)/, "is an Arrow file. Save it as Parquet or JSON Lines"],
 ];
 
-async function* readByContent(path: string, known: KnownColumns): Entries {
+async function* readByContent(path: string, known: KnownColumns, options: FileOptions): Entries {
   const file = await openBytes(path);
   try {
     const refusal = unsupported.find(([signature]) => signature.test(file.start.toString("hex", 0, 8)));
@@ -62,7 +63,7 @@ async function* readByContent(path: string, known: KnownColumns): Entries {
     yield* await at(
       formats.filter((format) => format.recognises(path, start)),
       0,
-    ).read(path, file, known);
+    ).read(path, file, known, options);
   } finally {
     file.close();
   }
@@ -77,9 +78,11 @@ function explain(path: string, error: unknown): unknown {
   return /^E[A-Z]+$/.test(code) ? new InputError(`${path} can't be read (${code}).`) : error;
 }
 
-export async function* readEntries(path: string, known: KnownColumns): Entries {
+const unheard: FileOptions = { notes: { warn() {}, skip() {} } };
+
+export async function* readEntries(path: string, known: KnownColumns, options = unheard): Entries {
   try {
-    yield* readByContent(path, known);
+    yield* readByContent(path, known, options);
   } catch (error) {
     throw explain(path, error);
   }

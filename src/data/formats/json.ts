@@ -1,9 +1,8 @@
 // JSON Lines, one JSON array, or indented objects one after another. The content decides, not the file's name.
-import { range } from "../../base/arrays.js";
 import { InputError, messageOf } from "../../base/errors.js";
-import { isRecord } from "../../base/objects.js";
 import { parseExactJson } from "./exact-json.js";
-import type { Entries, Entry } from "./types.js";
+import { notWrapped, unwrap } from "./json-wrapper.js";
+import type { Entries, Entry, FileOptions, KnownColumns } from "./types.js";
 import { longestRow } from "./types.js";
 
 const code = { newline: 10, quote: 34, openList: 91, backslash: 92, closeList: 93, open: 123, close: 125 };
@@ -90,42 +89,11 @@ class RowScanner {
   }
 }
 
-const wrapperKeys = /^(data|rows|examples|items|records|problems|questions|samples|instances|train|test)$/i;
-
-function isRowList(value: unknown): value is Record<string, unknown>[] {
-  return Array.isArray(value) && value.length > 0 && value.every((row) => isRecord(row) && !("role" in row));
-}
-
-/** The rows of a file that is one object: `{"data": [...]}`, columns as pandas writes them, or one row. */
-function unwrap(name: string, entry: Entry, isPromptColumn: (column: string) => boolean): Entry[] {
-  if (!isRecord(entry.value)) return [entry];
-  const columns = Object.entries(entry.value);
-  const prompt = columns.find(([column]) => isPromptColumn(column))?.[1];
-  const numbered = (rows: unknown[]): Entry[] => rows.map((value, index) => ({ value, line: index + 1 }));
-  if (prompt === undefined) {
-    const lists = columns.filter(([key, value]) => wrapperKeys.test(key) && isRowList(value));
-    if (lists.length > 1) {
-      const keys = lists.map(([key]) => key).join(", ");
-      throw new InputError(`${name}: holds several lists of rows (${keys}). Save each in a file of its own.`);
-    }
-    const rows = lists[0]?.[1];
-    return isRowList(rows) ? numbered(rows) : [entry];
-  }
-  const cells = typeof prompt === "object" && prompt !== null ? Object.entries(prompt) : [];
-  const isColumn = cells.length > 0 && cells.every(([key, cell]) => /^\d+$/.test(key) && !isRecord(cell));
-  const lengthOf = (value: unknown): number =>
-    typeof value === "object" ? Object.keys(value ?? {}).length : -1;
-  if (!isColumn || columns.some(([, value]) => lengthOf(value) !== cells.length)) return [entry];
-  const lists = columns.map(([column, value]) => [column, Object.values(value ?? {})] as const);
-  return numbered(
-    range(cells.length).map((row) => Object.fromEntries(lists.map(([key, list]) => [key, list[row]]))),
-  );
-}
-
 export async function* readJsonRows(
   name: string,
   text: AsyncIterable<string>,
-  isPromptColumn: (column: string) => boolean,
+  known: KnownColumns,
+  options: FileOptions,
 ): Entries {
   const scanner = new RowScanner(name);
   let entries: Entry[] = [];
@@ -138,6 +106,7 @@ export async function* readJsonRows(
       if (!several) continue;
       const ready = entries;
       entries = [];
+      if (options.split !== undefined) throw notWrapped(name);
       yield ready;
     }
     scanner.end();
@@ -145,5 +114,5 @@ export async function* readJsonRows(
     yield entries;
     throw error;
   }
-  yield entries.flatMap((entry) => unwrap(name, entry, isPromptColumn));
+  yield entries.flatMap((entry) => unwrap(name, entry, known, options));
 }

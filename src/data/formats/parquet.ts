@@ -15,7 +15,7 @@ import { InputError, messageOf } from "../../base/errors.js";
 import { isRecord } from "../../base/objects.js";
 import { parseExactJson } from "./exact-json.js";
 import type { OpenFile } from "./text.js";
-import type { Entries } from "./types.js";
+import type { Entries, FileOptions } from "./types.js";
 
 const batchRows = 50_000;
 
@@ -65,9 +65,14 @@ function takeOverNumbers(metadata: FileMetaData): Map<string, Convert> {
   return converters;
 }
 
-async function* readBatches(file: AsyncBuffer): Entries {
+async function* readBatches(file: AsyncBuffer, keeps: FileOptions["keeps"]): Entries {
   const metadata = await parquetMetadataAsync(file);
   const converters = takeOverNumbers(metadata);
+  const columns =
+    keeps &&
+    parquetSchema(metadata)
+      .children.map(({ element }) => element.name)
+      .filter(keeps);
   const toRecord = (row: Record<string, unknown>): unknown =>
     Object.fromEntries(
       Object.entries(row).map(([name, value]) => [
@@ -79,7 +84,7 @@ async function* readBatches(file: AsyncBuffer): Entries {
   for (const group of metadata.row_groups) {
     for (const groupEnd = rowStart + Number(group.num_rows); rowStart < groupEnd; ) {
       const rowEnd = Math.min(groupEnd, rowStart + batchRows);
-      const rows = await parquetReadObjects({ file, metadata, compressors, rowStart, rowEnd });
+      const rows = await parquetReadObjects({ file, metadata, compressors, columns, rowStart, rowEnd });
       yield rows.map((row, index) => ({ value: toRecord(row), line: rowStart + index + 1 }));
       rowStart = rowEnd;
     }
@@ -87,11 +92,15 @@ async function* readBatches(file: AsyncBuffer): Entries {
 }
 
 /** Parquet is read from its end, so a pipe or a zipped file is first taken into memory. */
-export async function* readParquetRows(path: string, { bytes, zipped }: OpenFile): Entries {
+export async function* readParquetRows(
+  path: string,
+  { bytes, zipped }: OpenFile,
+  keeps: FileOptions["keeps"],
+): Entries {
   const isSeekable = !zipped && path !== "-" && statSync(path).isFile();
   const content = isSeekable ? undefined : await buffer(bytes);
   try {
-    yield* readBatches(content ? new Uint8Array(content).buffer : await asyncBufferFromFile(path));
+    yield* readBatches(content ? new Uint8Array(content).buffer : await asyncBufferFromFile(path), keeps);
   } catch (error) {
     throw new InputError(`${path} can't be read as Parquet (${messageOf(error)}). Is it cut short?`, {
       cause: error,

@@ -43,22 +43,44 @@ function width({ names }: Header): number {
   return names.filter(Boolean).length;
 }
 
+/** A title's cells are often a label and a date or a count. */
+function mayNameColumns({ names }: Header): boolean {
+  return !names.some((name) => /^[-+\d\s.,:/%]+$|:$/.test(name));
+}
+
 /** Undefined if no line could be a header. */
 export function findHeader(lines: readonly string[], known: KnownColumns): Header | undefined {
   const declared = /^"?sep=(.)/i.exec(lines[0] ?? "")?.[1];
-  const knownIn = ({ names }: Header): number => names.filter(known.isKnown).length;
+  const knownIn = ({ names }: Header): number =>
+    names.filter((name) => known.isKnown(name) || known.isPrompt(name)).length;
   const hasPrompt = ({ names }: Header): boolean => names.some(known.isPrompt);
   const readings: Header[] = [];
+  /** The readings since the last blank line. */
+  let block: Header[] = [];
+
+  /** A cell of data can be a known name, such as `question`. Then a line above it, as wide, began the table. */
+  function tableStart(found: Header): Header {
+    const isAsWide = (above: Header): boolean =>
+      above.delimiter === found.delimiter && width(above) >= width(found) && mayNameColumns(above);
+    const top = block.find(isAsWide);
+    if (!top || knownIn(top) >= knownIn(found)) return top ?? found;
+    const isTitle = found.index - top.index === 1 && top.names.some((name) => name.includes(" "));
+    return knownIn(found) >= 2 || isTitle ? found : top;
+  }
+
   for (const [index, line] of lines.entries()) {
     if ((declared && index === 0) || line.length > longestHeader) continue;
     const [best] = [...(declared ? [declared] : delimiters), noDelimiter]
       .flatMap((delimiter) => readLine(line, index, delimiter))
       .sort((a, b) => knownIn(b) - knownIn(a) || b.names.length - a.names.length);
-    if (!best || width(best) === 0) continue;
-    if (knownIn(best) >= 2 || (hasPrompt(best) && width(best) >= 2)) return best;
+    if (!best || width(best) === 0) {
+      block = [];
+      continue;
+    }
+    if (knownIn(best) >= 2 || (hasPrompt(best) && width(best) >= 2)) return tableStart(best);
     readings.push(best);
+    block.push(best);
   }
-  // A cell of data can look like one known name, but its row is no wider than the header above it.
   const isWidestSoFar = (header: Header, position: number): boolean =>
     width(header) >= 2 && readings.slice(0, position).every((above) => width(above) < width(header));
   return (

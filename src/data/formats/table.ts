@@ -5,8 +5,9 @@ import { at } from "../../base/arrays.js";
 import { InputError } from "../../base/errors.js";
 import { parseExactJson } from "./exact-json.js";
 import { findHeader, type Header, headerSearchLines } from "./table-header.js";
+import { type TableLine, TotalsFilter } from "./table-totals.js";
 import { countLines, peek } from "./text.js";
-import { type Entries, type Entry, type KnownColumns, longestRow } from "./types.js";
+import { type Entries, type Entry, type KnownColumns, longestRow, type Notes } from "./types.js";
 
 const quoteAdvice =
   'Put a cell that holds a delimiter, a quote or a line break in quotes, and write " in it as "".';
@@ -14,12 +15,6 @@ const quoteAdvice =
 /** The end of a Markdown fence, or the end-of-file character of DOS. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: that character is what it looks for
 const endMark = /^(```|\x1a)$/;
-const totalLabel = /^(grand total|totals?|sum|average):?$/i;
-
-/** A spreadsheet's closing row has nothing but numbers after its label. */
-function isSummary(cells: string[]): boolean {
-  return cells.length > 1 && cells.slice(1).every((cell) => /^[-+\d\s.,%Ee]*$/.test(cell));
-}
 
 function columnNames(place: string, header: Header, known: KnownColumns): string[] {
   const names = header.names.slice(0, header.names.findLastIndex(Boolean) + 1);
@@ -47,22 +42,13 @@ function decodeText(cell: string): string {
   return cell[0] === "=" ? (/^="([^"]*)"$/.exec(cell)?.[1] ?? cell) : cell;
 }
 
-/** Makes the function that turns cells into a record, or into nothing if they are no row of data. */
-function recordMaker(
-  name: string,
-  header: Header,
-  known: KnownColumns,
-): (cells: string[], line: number) => unknown {
-  const names = columnNames(`${name}:${header.index + 1}`, header, known);
+/** Makes the function that turns a row's cells into a record. */
+function entryMaker(name: string, names: string[], known: KnownColumns): (row: TableLine) => Entry {
   const decoders = names.map((column) => (known.isStructured(column) ? decodeStructure : decodeText));
   // Some programs leave out a row's empty last cells. A row without a cell that we need is more likely broken.
   const fewest = names.findLastIndex(known.isKnown) + 1;
-  return (cells, line) => {
+  return ({ cells, line }) => {
     const filled = cells.findLastIndex((cell) => cell.trim() !== "") + 1;
-    if (filled === 0 || names.every((column, index) => cells[index]?.trim() === column)) return undefined;
-    const first = cells[0]?.trim() ?? "";
-    if (filled === 1 && cells.length === 1 && endMark.test(first)) return undefined;
-    if (totalLabel.test(first) && isSummary(cells)) return undefined;
     if (filled > names.length || cells.length < fewest) {
       const count = cells.length < fewest ? cells.length : filled;
       throw new InputError(
@@ -74,8 +60,14 @@ function recordMaker(
       const column = names[index] || (cell && `column_${index + 1}`);
       return column ? [[column, at(decoders, index)(cell)]] : [];
     });
-    return Object.fromEntries(values);
+    return { value: Object.fromEntries(values), line };
   };
+}
+
+function isBlank(cells: string[]): boolean {
+  return (
+    cells.every((cell) => cell.trim() === "") || (cells.length === 1 && endMark.test(at(cells, 0).trim()))
+  );
 }
 
 /** Lenient quoting reads `5" pipe` well, but would let a quote that is never closed swallow the rows below. */
@@ -87,6 +79,17 @@ function swallowsRows(cells: string[], raw: string, delimiter: string): boolean 
   } catch {
     return true;
   }
+}
+
+/** Whether the lines of one record would each be a whole row if its quotes were only text. */
+function mayBeSeveralRows(raw: string, { delimiter, names }: Header): boolean {
+  const isWhollyQuoted = /^\s*".*"\s*$/s.test(raw) && raw.includes(`"${delimiter}"`);
+  const isRow = (line: string): boolean => {
+    const cells = line.split(delimiter);
+    // A comma in a sentence has a space after it, and indented code begins with a tab.
+    return cells.length === names.length && cells[0] !== "" && !cells.some((cell) => cell[0] === " ");
+  };
+  return names.length > 1 && !isWhollyQuoted && raw.split("\n").filter(Boolean).every(isRow);
 }
 
 async function* withoutLines(text: AsyncIterable<string>, count: number): AsyncGenerator<string> {
@@ -101,9 +104,11 @@ export async function* readTableRows(
   name: string,
   whole: AsyncIterable<string>,
   known: KnownColumns,
+  notes: Notes,
 ): Entries {
   const [start, text] = await peek(whole, 1 << 16);
-  const header = findHeader(start.join("").split("\n", headerSearchLines), known);
+  const firstLines = start.join("").split("\n", headerSearchLines);
+  const header = findHeader(firstLines, known);
   if (!header) {
     for await (const piece of text) {
       if (/[^\s,;"]/.test(piece))
@@ -112,11 +117,42 @@ export async function* readTableRows(
     return;
   }
   const { delimiter } = header;
-  const toRecord = recordMaker(name, header, known);
+  const headerLine = header.index + 1;
+  const headerPlace = `${name}:${headerLine}`;
+  const titles = firstLines.slice(0, header.index).filter((line) => !/^("?sep=|```|[\s,;|"]*$)/i.test(line));
+  if (titles.length > 0) {
+    notes.skip(titles.length);
+    notes.warn(
+      "titles",
+      `${headerPlace}: this line is taken as the header, and what is above it is skipped.`,
+    );
+  }
+  const names = columnNames(headerPlace, header, known);
+  const toEntry = entryMaker(name, names, known);
   const unclosed = (line: number): InputError =>
     new InputError(`${name}:${line}: a quote opens a cell and is not closed. ${quoteAdvice}`);
 
   let entries: Entry[] = [];
+  const totals = new TotalsFilter(name, notes, (row) => entries.push(toEntry(row)));
+
+  function checkQuotes({ cells, line }: TableLine, raw: string, header: Header): void {
+    if (swallowsRows(cells, raw, delimiter)) throw unclosed(line);
+    if (!mayBeSeveralRows(raw, header)) return;
+    const doubt = `${name}:${line}: a quote joins this line and the next into one row, though each could be a row.`;
+    // Many programs write tab-separated text with no quoting at all.
+    if (delimiter === "\t") throw new InputError(`${doubt} Quote every cell, and write " in one as "".`);
+    notes.warn("joined", `${doubt} If they are rows, the quote is text. ${quoteAdvice}`);
+  }
+
+  function take(row: TableLine): void {
+    if (isBlank(row.cells) || row.line === headerLine) return;
+    if (names.every((column, index) => row.cells[index]?.trim() === column)) {
+      totals.endTable();
+      notes.skip(1);
+      notes.warn("repeated header", `${name}:${row.line}: this row repeats the header, and is skipped.`);
+    } else totals.add(row);
+  }
+
   let lastLine = header.index;
   let blankLines = 0;
   const parser = new Parser({
@@ -133,9 +169,8 @@ export async function* readTableRows(
       lastLine = header.index + info.lines;
       blankLines = info.empty_lines;
       const line = cells.reduce((first, cell) => first - countLines(cell), lastLine);
-      if (line < lastLine && swallowsRows(cells, raw, delimiter)) throw unclosed(line);
-      const value = toRecord(cells, line);
-      if (value !== undefined) entries.push({ value, line });
+      if (line < lastLine) checkQuotes({ cells, line }, raw, header);
+      take({ cells, line });
       return undefined;
     },
   });
@@ -151,4 +186,6 @@ export async function* readTableRows(
   for await (const piece of withoutLines(text, header.index))
     yield* feed((done) => parser.write(piece, done));
   yield* feed((done) => parser.end(done));
+  totals.endTable();
+  yield entries;
 }

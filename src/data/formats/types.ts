@@ -18,3 +18,21 @@ export interface KnownColumns {
   /** It holds a list or an object, which a table's cell gives as JSON. */
   isStructured(column: string): boolean;
 }
+
+/** Hears what reading a source passed over or guessed. */
+export interface Notes {
+  /** Only a source's first warning of each `kind` is shown. */
+  warn(kind: string, message: string): void;
+  /** Counts lines that hold something, but are no rows. */
+  skip(lines: number): void;
+}
+
+export interface FileOptions {
+  notes: Notes;
+  /** In a JSON file that holds several lists of rows, the key of the one to read. */
+  split?: string;
+  /** The rows are for evaluation, so a list named `train` is no safe guess. */
+  heldOut?: boolean;
+  /** The other columns are dropped later, so a reader may leave them out. */
+  keeps?: (column: string) => boolean;
+}
