@@ -1,7 +1,7 @@
 // One completion as it grows: tokens in, and out the text that is safe to send.
 import { at } from "../base/arrays.js";
 import type { DrawnToken } from "../sampler/types.js";
-import { cutAtStop } from "../text/stop.js";
+import { cutAtStop, undecided } from "../text/stop.js";
 import type { TextStream, Tokenizer } from "../text/tokenizer.js";
 
 export interface ServedToken extends Pick<DrawnToken, "id" | "logp" | "alternatives"> {
@@ -24,16 +24,6 @@ export interface Ending {
   eosIds: readonly number[];
   stop: readonly string[];
   maxTokens: number;
-}
-
-/** How many of the last characters could be the start of a stop string. */
-function undecided(text: string, stops: readonly string[]): number {
-  const longest = Math.max(0, ...stops.map(({ length }) => length - 1));
-  for (let length = Math.min(longest, text.length); length > 0; length--) {
-    const tail = text.slice(-length);
-    if (stops.some((stop) => stop.startsWith(tail))) return length;
-  }
-  return 0;
 }
 
 export class Choice {

@@ -2,6 +2,7 @@
 import { Template } from "@huggingface/jinja";
 import { InputError, messageOf } from "../base/errors.js";
 import type { Message } from "../data/types.js";
+import { pythonRepr } from "./python-text.js";
 
 export interface ChatOptions {
   /** Whether to end with the opening of the assistant's turn. */
@@ -38,13 +39,25 @@ function formatFixedDate(format: string): string {
   return format.replace(/%-?./g, (field) => fixedDate[field] ?? field);
 }
 
+function withOurFunctions(source: string): string {
+  return (
+    source
+      // The library does not let a variable shadow its own `strftime_now`.
+      .replace(/\bstrftime_now\b/g, "strftime_fixed")
+      // Its `string` filter writes JSON, where Python writes `False` and `['a']`.
+      .replace(
+        /(?<![\w.|]|\| )([A-Za-z_]\w*) ?\| ?string\b/g,
+        "($1 | string if $1 is string or $1 is undefined else python_repr($1 | tojson))",
+      )
+  );
+}
+
 /** Parses on first use, so that a template that can't be parsed matters only to those who need it. */
 export function compileChatTemplate(source: string, specialTokens: Record<string, string>): RenderChat {
   let template: Template | undefined;
   return (messages, { generationPrompt, variables }) => {
     try {
-      // The library does not let a variable shadow its own `strftime_now`.
-      template ??= new Template(source.replace(/\bstrftime_now\b/g, "strftime_fixed"));
+      template ??= new Template(withOurFunctions(source));
       return template.render({
         tools: null,
         documents: null,
@@ -53,6 +66,7 @@ export function compileChatTemplate(source: string, specialTokens: Record<string
         messages,
         add_generation_prompt: generationPrompt,
         strftime_fixed: formatFixedDate,
+        python_repr: (json: string) => pythonRepr(JSON.parse(json)),
       });
     } catch (error) {
       const roles = messages.map(({ role }) => role).join(", ");

@@ -13,6 +13,16 @@ export function cutAtStop(text: string, stop: Stop): string {
   return text.slice(0, Math.min(text.length, ...starts.filter((start) => start >= 0)));
 }
 
+/** How many of the last characters could be the start of one of `strings`. */
+export function undecided(text: string, strings: readonly string[]): number {
+  const longest = Math.max(0, ...strings.map(({ length }) => length - 1));
+  for (let length = Math.min(longest, text.length); length > 0; length--) {
+    const tail = text.slice(-length);
+    if (strings.some((string) => string.startsWith(tail))) return length;
+  }
+  return 0;
+}
+
 /**
  * For one completion: call the result with each sampled id in turn, and it says whether that token completes a
  * stop string. Its cost does not grow with the completion.

@@ -47,6 +47,7 @@ export interface TokenizerDescription {
   /** By the names that chat templates use, such as `bos_token`. */
   specialTokens: Record<string, string>;
   chatTemplate: string | undefined;
+  responseTemplate?: unknown;
   /** From `generation_config.json` and `config.json`. */
   listedEosIds: number[];
 }
@@ -96,6 +97,7 @@ export function readTokenizerFiles(folder: string): TokenizerDescription {
       ...specialTokensIn(config),
     },
     chatTemplate: ownTemplate(template ?? "", folder) || undefined,
+    responseTemplate: config.response_template ?? undefined,
     listedEosIds: ["generation_config.json", "config.json"]
       .flatMap((name) => read(name, eosSchema).eos_token_id ?? [])
       .filter((id) => id >= 0),

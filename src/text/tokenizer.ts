@@ -4,6 +4,7 @@ import { Tokenizer as LibraryTokenizer } from "@huggingface/tokenizers";
 import { InputError, messageOf } from "../base/errors.js";
 import { byteOfCharacter } from "./byte-tokenizer.js";
 import { compileChatTemplate, contentMarker, type RenderChat } from "./chat-template.js";
+import { defuser, splitAtSeams } from "./control-tokens.js";
 import { readTokenizerFiles, type Stage, type TokenizerDescription } from "./tokenizer-files.js";
 
 export { tokenizerFiles } from "./tokenizer-files.js";
@@ -56,18 +57,31 @@ export class Tokenizer {
   /** The highest id plus one. A model's embedding may be padded beyond it. */
   readonly size: number;
   readonly renderChat: RenderChat | undefined;
+  /** How the model's makers say that its replies are parsed, if they do. */
+  readonly responseTemplate: unknown;
+  /** The added tokens that are markup, such as `<|im_start|>` and `<tool_call>`, and not words. */
+  readonly controlIds: ReadonlySet<number>;
+  /** Marks the control tokens in a text, so that `encode` spells them with ordinary tokens. */
+  readonly defuse: (text: string) => string;
   readonly #pipeline: Pipeline;
   readonly #addedIds: Set<number>;
   readonly #hiddenIds: Set<number | undefined>;
   readonly #byteLevel: boolean;
   readonly #bytes = new Map<number, Uint8Array>();
 
-  constructor({ pipeline, specialTokens, chatTemplate, listedEosIds }: TokenizerDescription) {
+  constructor(description: TokenizerDescription) {
+    const { pipeline, specialTokens, chatTemplate, listedEosIds } = description;
     this.#pipeline = new LibraryTokenizer(
       { ...pipeline, pre_tokenizer: spellOutPatterns(pipeline.pre_tokenizer) },
       { clean_up_tokenization_spaces: false },
     );
     this.#addedIds = new Set(pipeline.added_tokens.map(({ id }) => id));
+    const controls = pipeline.added_tokens.filter(
+      ({ special, content }) => special || /^[<[].+[>\]]$/.test(content),
+    );
+    this.controlIds = new Set(controls.map(({ id }) => id));
+    this.defuse = defuser(controls.map(({ content }) => content));
+    this.responseTemplate = description.responseTemplate;
     this.#byteLevel = JSON.stringify(pipeline.decoder).includes('"ByteLevel"');
     this.size = this.#pipeline.model.vocab.length;
     this.renderChat = chatTemplate ? compileChatTemplate(chatTemplate, specialTokens) : undefined;
@@ -96,7 +110,19 @@ export class Tokenizer {
 
   /** With `special`, adds what the tokenizer puts around a text, such as BOS. */
   encode(text: string, { special = false }: { special?: boolean } = {}): number[] {
-    return this.#pipeline.encode(text, { add_special_tokens: special }).ids;
+    if (special) return this.#pipeline.encode(text, { add_special_tokens: true }).ids;
+    return splitAtSeams(text).flatMap(
+      (part) => this.#pipeline.encode(part, { add_special_tokens: false }).ids,
+    );
+  }
+
+  /** A token as the vocabulary writes it. For an added token that is its text, even if `decode` drops it. */
+  tokenOf(id: number): string {
+    return this.#pipeline.id_to_token(id) ?? "";
+  }
+
+  hasToken(token: string): boolean {
+    return this.#pipeline.token_to_id(token) !== undefined;
   }
 
   /**

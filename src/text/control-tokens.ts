@@ -1,0 +1,25 @@
+// Tells a control token from text that only spells one. Spelled tokens get a seam after their first character, so
+// that neither the tokenizer nor a search for a delimiter finds them. Seams never reach a model or a user.
+
+/** Two of the code points that Unicode sets aside for a program's own use. */
+const seam = "\uFDD0\uFDEF";
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+/** Returns a function that makes plain text of every one of `tokens` in its input. */
+export function defuser(tokens: readonly string[]): (text: string) => string {
+  if (tokens.length === 0) return (text) => text;
+  const starts = new RegExp(`(?=${tokens.map(escapeRegExp).join("|")}).`, "gsu");
+  return (text) => text.replace(starts, `$&${seam}`);
+}
+
+export function withoutSeams(text: string): string {
+  return text.replaceAll(seam, "");
+}
+
+/** No token spans a seam. */
+export function splitAtSeams(text: string): string[] {
+  return text.split(seam);
+}
