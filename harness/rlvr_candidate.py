@@ -1,6 +1,8 @@
 """The untrusted side. It runs in a forked process, and the completion can rewrite all of it."""
 
 import atexit
+import builtins
+import io
 import os
 import random
 import resource
@@ -10,6 +12,7 @@ from rlvr_wire import decode, describe, encode
 
 # Judges such as LeetCode supply these, and models trained on them leave the imports out.
 TYPING_NAMES = ("List", "Dict", "Tuple", "Set", "Optional", "Any", "Union", "Callable")
+STREAM_PATHS = {"/dev/stdin": 0, "/dev/fd/0": 0, "/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2}
 
 
 def scratch_file(text=""):
@@ -22,20 +25,35 @@ def scratch_file(text=""):
     return fd
 
 
+def open_stream_or_file(file, *args, open_file=open, **keywords):
+    """The paths of the standard streams are links into /proc, which the sandbox lacks."""
+    stream = STREAM_PATHS.get(os.fspath(file)) if isinstance(file, (str, os.PathLike)) else None
+    return open_file(file if stream is None else os.dup(stream), *args, **keywords)
+
+
+def run_preamble(source, names):
+    """A star import must not take a built-in away: `math.pow` has no third argument."""
+    exec(compile(source, "preamble.py", "exec"), names)  # noqa: S102
+    for name in vars(builtins).keys() & names.keys():
+        if isinstance(names[name], type(len)):
+            del names[name]
+
+
 def enter(job, stdin, stdout, stderr):
     """Gives a forked process its own standard streams and a fixed seed."""
     for target, fd in enumerate((stdin, stdout, stderr)):
         os.dup2(fd, target)
     sys.stdin = sys.__stdin__ = open(0, closefd=False)  # noqa: SIM115
     sys.stdout = sys.__stdout__ = open(1, "w", closefd=False)  # noqa: SIM115
+    builtins.open = io.open = open_stream_or_file
     resource.setrlimit(resource.RLIMIT_FSIZE, (job["outputMb"] << 20,) * 2)
     random.seed(0)
 
 
-def load(programs, name):
+def load(job, name):
     """Runs the first reading of the completion that compiles, as the module `name`."""
     errors = []
-    for source in programs:
+    for source in job["programs"]:
         try:
             code = compile(source, "solution.py", "exec")
         except (SyntaxError, ValueError) as error:
@@ -45,6 +63,10 @@ def load(programs, name):
         for alias in TYPING_NAMES:
             if f"{alias}[" in source:
                 setattr(module, alias, getattr(__import__("typing"), alias))
+        for preamble in job["candidatePreambles"]:
+            run_preamble(preamble, module.__dict__)
+        # An import such as `operator.add` is no solution to a task of that name.
+        module.__dict__.pop(job.get("entry"), None)
         exec(code, module.__dict__)  # noqa: S102
         return module.__dict__
     raise errors[0] if errors else SyntaxError("the response holds no code")
@@ -54,7 +76,7 @@ def run_program(job):
     """Runs the completion as a script, and returns its exit status."""
     try:
         try:
-            load(job["programs"], "__main__")
+            load(job, "__main__")
         except SystemExit as stop:
             if stop.code:
                 raise
@@ -62,8 +84,10 @@ def run_program(job):
         if "threading" in sys.modules:
             sys.modules["threading"]._shutdown()
         atexit._run_exitfuncs()
-        if not sys.stdout.closed:
-            sys.stdout.flush()
+        files = [value for value in vars(sys.modules["__main__"]).values() if isinstance(value, io.IOBase)]
+        for stream in (sys.stdout, *files, sys.__stdout__):
+            if not getattr(stream, "closed", False):
+                stream.flush()
         return 0
     except BaseException as error:  # noqa: BLE001
         os.write(2, f"\n{describe(error)}".encode(errors="replace"))
@@ -78,6 +102,7 @@ class Server:
         self.job = job
         self.names = {}
         self.objects = {}
+        self.received = []
 
     def export(self, value):
         self.objects[id(value)] = value
@@ -88,26 +113,31 @@ class Server:
             return self.objects[body]
         if tag == "callback":
             return lambda *args: self.call_back(body, args)
-        name, fields = body
-        kind = self.names.get(name)
-        value = object.__new__(kind if isinstance(kind, type) else type(name, (), {}))
-        value.__dict__.update(decode(fields, self.resolve))
-        return value
+        return self.received[body]
+
+    def unpack(self, data, objects):
+        """Rebuilds the tests' objects first, as instances of the completion's classes of the same names."""
+        kinds = {name: self.names.get(name) for name, _ in objects}
+        kinds = {name: kind if isinstance(kind, type) else type(name, (), {}) for name, kind in kinds.items()}
+        self.received = [object.__new__(kinds[name]) for name, _ in objects]
+        for value, (_, fields) in zip(self.received, objects):
+            value.__dict__.update(decode(fields, self.resolve))
+        return decode(data, self.resolve)
 
     def call_back(self, number, args):
         self.channel.send("callback", number, encode(args, self.export))
-        return decode(self.serve(), self.resolve)
+        return self.unpack(*self.serve())
 
     def lookup(self, name):
-        if name in self.names:
-            return self.names[name]
         if name == self.job.get("entry") and hasattr(self.names.get("Solution"), name):
             return getattr(self.names["Solution"](), name)
+        if name in self.names:
+            return self.names[name]
         raise NameError(f"the code does not define {name}")
 
     def perform(self, operation, target, *rest):
         if operation == "load":
-            self.names = load(self.job["programs"], "solution")
+            self.names = load(self.job, "solution")
             return None
         if operation == "lookup":
             return self.lookup(target)
@@ -131,7 +161,7 @@ class Server:
             if operation == "answer":
                 return data
             try:
-                reply = "value", encode(self.perform(operation, *decode(data, self.resolve)), self.export)
+                reply = "value", encode(self.perform(operation, *self.unpack(*data)), self.export)
             except BaseException as error:  # noqa: BLE001
                 reply = "error", [kind.__name__ for kind in type(error).__mro__], str(error)[:200]
             self.channel.send(*reply)

@@ -12,7 +12,7 @@ import random
 import sys
 import textwrap
 
-from rlvr_candidate import enter, run_program, scratch_file
+from rlvr_candidate import enter, run_preamble, run_program, scratch_file
 from rlvr_remote import Broken, Handle, Remote, fork
 from rlvr_wire import describe
 
@@ -110,6 +110,7 @@ class Checker:
         self.scope = {"__builtins__": self.names, "__name__": "test"}
         self.setup = compile(parse(suite["setup"]), "setup.py", "exec")
         self.tests = [self.prepare(test, job["partial"]) for test in suite["tests"]]
+        run_preamble(suite["preamble"], self.scope)
         self.load_helpers(suite["helpers"])
         self.assign_names(job.get("entry"), suite["tests"])
 

@@ -100,15 +100,26 @@ class Remote:
         self.callbacks = []
         self.errors = {}
 
-    def export(self, value):
-        if isinstance(value, Handle):
-            return ["handle", value._number]
-        if callable(value):
-            self.callbacks.append(value)
-            return ["callback", len(self.callbacks) - 1]
-        if hasattr(value, "__dict__"):
-            return ["object", [type(value).__name__, encode(vars(value), self.export)]]
-        return encode(list(value), self.export)
+    def pack(self, value):
+        """Objects go in a table beside the value, so that long lists, cycles and shared nodes survive."""
+        objects, numbers = [], {}
+
+        def export(item):
+            if isinstance(item, Handle):
+                return ["handle", item._number]
+            if callable(item):
+                self.callbacks.append(item)
+                return ["callback", len(self.callbacks) - 1]
+            if not hasattr(item, "__dict__"):
+                return encode(list(item), export)
+            if id(item) not in numbers:
+                numbers[id(item)] = len(objects)
+                objects.append(item)
+            return ["object", numbers[id(item)]]
+
+        data = encode(value, export)
+        # Encoding one object's fields may add more objects to the end of the list.
+        return data, [[type(item).__name__, encode(vars(item), export)] for item in objects]
 
     def resolve(self, _tag, number):
         return self.handles.setdefault(number, Handle(self, number))
@@ -131,7 +142,7 @@ class Remote:
     def ask(self, operation, *args):
         if self.broken:
             raise Broken
-        message = operation, encode(args, self.export)
+        message = operation, self.pack(args)
         while True:
             try:
                 self.channel.send(*message)
@@ -141,7 +152,7 @@ class Remote:
                 error = self.exception(*body) if kind == "error" else None
                 if error is None:
                     callback, given = self.callbacks[body[0]], decode(body[1], self.resolve)
-                    message = "answer", encode(callback(*given), self.export)
+                    message = "answer", self.pack(callback(*given))
             except Exception:  # noqa: BLE001
                 self.fail("the code exited early, crashed or returned too much")
             if error is not None:

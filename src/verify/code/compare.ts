@@ -31,8 +31,18 @@ export function sameValue(actual: unknown, expected: unknown, tolerance: number)
   );
 }
 
-const DECIMAL = /^-?\d+\.\d+(?:e[+-]?\d+)?$/i;
-const NUMBER = /^-?\d+(?:\.\d+)?(?:e[+-]?\d+)?$/i;
+const DECIMAL = /^[+-]?(?:\d*\.\d+(?:e[+-]?\d+)?|\d+e[+-]\d+)$/i;
+const NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+
+export function hasDecimals(output: string): boolean {
+  return /\d\.\d|\de[+-]\d/i.test(output) && output.split(/\s+/).some((word) => DECIMAL.test(word));
+}
+
+export interface Precision {
+  tolerance: number;
+  /** The problem's answers are real numbers, so where one happens to be whole, `4.0` is as good as `4`. */
+  real: boolean;
+}
 
 function tokens(text: string): string[][] {
   return text
@@ -41,13 +51,15 @@ function tokens(text: string): string[][] {
     .map((line) => line.trim().split(/\s+/));
 }
 
-/** Line by line and word by word. Only words that the row writes as decimals get the tolerance. */
-export function sameOutput(actual: string, expected: string, tolerance: number): boolean {
+/** Line by line and word by word. Two integers are compared exactly. */
+export function sameOutput(actual: string, expected: string, { tolerance, real }: Precision): boolean {
   const got = tokens(actual);
   const wanted = tokens(expected);
-  const sameWord = (word: string, gold: string): boolean =>
-    word === gold ||
-    (DECIMAL.test(gold) && NUMBER.test(word) && close(Number(word), Number(gold), tolerance));
+  const sameWord = (word: string, gold: string): boolean => {
+    if (word === gold) return true;
+    const isInexact = DECIMAL.test(gold) || (real && DECIMAL.test(word) && NUMBER.test(gold));
+    return isInexact && NUMBER.test(word) && close(Number(word), Number(gold), tolerance);
+  };
   return (
     got.length === wanted.length &&
     wanted.every(

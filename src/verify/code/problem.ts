@@ -3,18 +3,16 @@ import { InputError } from "../../base/errors.js";
 import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import { structured } from "../cells.js";
-import { isPresent, readTests } from "./layouts.js";
-import { CODE_START, codeBlocks, definitions, languageNamed } from "./source.js";
+import { readTests } from "./layouts.js";
+import { codeBlocks, definedNames, languageNamed, languageOfCode } from "./source.js";
+import { givenCode, questionAndPreamble, solutionMethods, textOf } from "./starter.js";
+import { isPresent } from "./test-columns.js";
 import type { Language, Problem, Test } from "./types.js";
 
 export interface Overrides {
   language?: Language | undefined;
-  tests?: string | undefined;
+  tests?: string | string[] | undefined;
   entryPoint?: string | undefined;
-}
-
-function textOf(...cells: unknown[]): string | undefined {
-  return cells.find((cell): cell is string => typeof cell === "string" && cell.trim() !== "");
 }
 
 function fieldOf(cell: unknown, key: string): unknown {
@@ -24,16 +22,6 @@ function fieldOf(cell: unknown, key: string): unknown {
 
 function testSource(test: Test): string {
   return test.kind === "script" ? test.source : test.kind === "call" ? test.call : "";
-}
-
-const PYTHON_MARKS =
-  /^[ \t]*(?:def \w+\(|assert [^=]|from [\w.]+ import |import [\w.]+$|print\()|\binput\(\)/m;
-const SCRIPT_MARKS =
-  /^[ \t]*(?:(?:const|let|var) [\w$[{][^\n=]*=|(?:export |async )*function[ *]+[\w$]+ ?[(<])|\bconsole\.\w+\(|\bassert\.\w+\(|===/m;
-
-/** TypeScript stands for JavaScript too, of which it is a superset. */
-function languageOfCode(text: string): Language | undefined {
-  return PYTHON_MARKS.test(text) ? "python" : SCRIPT_MARKS.test(text) ? "typescript" : undefined;
 }
 
 function detectLanguage(row: Row, code: string[], prompt: string, response: string): Language {
@@ -62,22 +50,42 @@ function detectLanguage(row: Row, code: string[], prompt: string, response: stri
 /** The last function of the starter code that the tests use, or its last of all if they take a `candidate`. */
 function inferEntry(starter: string, tests: string, language: Language): string | undefined {
   const used = new Set(tests.match(/[\w$]+/g));
-  const given = definitions(starter, language).map(({ name }) => name);
+  const given = definedNames(starter, language);
   return /\bcheck\(candidate\b/.test(tests) ? given.at(-1) : given.findLast((name) => used.has(name));
 }
 
-/** The code in a prompt: its first fenced block of code, or what follows any opening prose. */
-function codeOfPrompt(prompt: string): string {
-  const fenced = codeBlocks(prompt).find(({ code }) => languageOfCode(code));
-  if (fenced) return fenced.code;
-  const opensWithCode = /^\s*(?:[/#"']|\w+ ?=|(?:type|interface|declare) )/.test(prompt);
-  return opensWithCode ? prompt : prompt.slice(CODE_START.exec(prompt)?.index ?? 0);
+/** Whether a test's arguments are all text that ends a line, or the question says where the text comes from. */
+function readsAsInput(test: Test, row: Row, question: string): boolean {
+  if (test.kind !== "call" || !test.args?.startsWith('["') || textOf(row.starter_code)) return false;
+  return test.args.endsWith('\\n"]') || isPresent(row.input_output) || /standard input|stdin/i.test(question);
+}
+
+/** Where the row names no function, the last one that it shows is the one to call, unless the tests pipe text. */
+function testsOf(row: Row, named: string | undefined, given: string, overrides: Overrides): Test[] {
+  const columns = overrides.tests === undefined ? undefined : [overrides.tests].flat();
+  if (named) return readTests(row, named, columns);
+  const last = definedNames(given, languageOfCode(given) ?? "python").at(-1);
+  const shown = solutionMethods(given).at(-1) ?? last?.replace(/^(?:main|solve|[A-Z].*)$/, "");
+  const tests = readTests(row, shown, columns);
+  const { question } = questionAndPreamble(row);
+  return tests.every((test) => readsAsInput(test, row, question))
+    ? readTests(row, undefined, columns)
+    : tests;
+}
+
+/** The error that the question allows, as in "an absolute or relative error of at most 10^{-4}". */
+function statedTolerance(question: string): number | undefined {
+  const power = /\b(?:error|within|tolerance)\b[^.]{0,120}?\b(?:1e|10 ?\^? ?[{(]? ?)[-−] ?(\d\d?)\b/i.exec(
+    question,
+  );
+  const digits = Number(power?.[1]);
+  return digits >= 2 && digits <= 12 ? Number(`1e-${digits}`) : undefined;
 }
 
 /** Throws an InputError if the row can't be judged. `response` settles the language only where the row doesn't. */
 export function readProblem(row: Row, overrides: Overrides = {}, response = ""): Problem {
-  const prompt = typeof row.prompt === "string" ? row.prompt : (row.prompt?.at(-1)?.content ?? "");
-  const named =
+  const { question, preamble } = questionAndPreamble(row);
+  const inColumns =
     overrides.entryPoint ??
     textOf(
       row.entry_point,
@@ -87,28 +95,42 @@ export function readProblem(row: Row, overrides: Overrides = {}, response = ""):
       row.func_name,
       row.function,
       fieldOf(row.metadata, "func_name"),
-      fieldOf(row.input_output, "fn_name"),
     )?.trim();
-  const given = textOf(row.starter_code) ?? codeOfPrompt(prompt);
-  const lastGiven = definitions(given, languageOfCode(given) ?? "python").at(-1)?.name;
-  const tests = readTests(row, named ?? lastGiven?.replace(/^(?:main|solve|[A-Z].*)$/, ""), overrides.tests);
+  const given = givenCode(row, question);
+  const tests = testsOf(row, inColumns, given, overrides);
+  const [first] = tests;
+  const named = inColumns ?? (first?.kind === "call" && first.args !== undefined ? first.call : undefined);
   const source = tests.map(testSource).join("\n");
-  const language = overrides.language ?? detectLanguage(row, [source, given], prompt, response);
+  const language = overrides.language ?? detectLanguage(row, [source, given], question, response);
   const piped = tests.every(({ kind }) => kind === "io");
   // An entry point may be an expression, such as `Solution().twoSum`.
   const entry = piped
     ? undefined
     : (named?.match(/[\p{ID_Continue}$]+/u)?.[0] ?? inferEntry(given, source, language));
-  const starter = definitions(given, language).some(({ name }) => name === entry) ? given : "";
+  const methods = solutionMethods(given);
+  const method =
+    named?.match(/^Solution\(\)\.(\w+)$/)?.[1] ??
+    (entry === "Solution" ? methods.at(-1) : methods.find((name) => name === entry));
+  const starts = definedNames(given, language).includes(method ? "Solution" : (entry ?? ""));
   const setup = [structured(row.test_imports), row.test_setup_code].flat().filter(isPresent).join("\n");
   // HumanEval defines `check`, and leaves the call to the harness.
   const callCheck = (test: Test): Test => {
     if (test.kind !== "script" || !/^(?:def|function) check\(\w/m.test(test.source)) return test;
     if (/^[ \t]*check\(/m.test(test.source)) return test;
     if (!entry) throw new InputError("the test defines check(candidate), but the row has no entry_point");
-    return { kind: "script", source: `${test.source}\n\ncheck(${named ?? entry})\n` };
+    const candidate = named ?? (method ? `Solution().${method}` : entry);
+    return { kind: "script", source: `${test.source}\n\ncheck(${candidate})\n` };
   };
-  return { language, entry, starter, setup, tests: tests.map(callCheck) };
+  return {
+    language,
+    entry,
+    method,
+    starter: starts ? given : "",
+    preamble,
+    setup,
+    tests: tests.map(callCheck),
+    tolerance: statedTolerance(question),
+  };
 }
 
 /** The names that the tests call and don't define, for rows that name no entry point. */

@@ -51,9 +51,9 @@ export function pythonRunner(options: CodeOptions): Runner {
       complaint = (complaint + text).slice(-300);
     });
     // The checker forks the candidate between reading the two parts, so the tests are never in its memory.
-    const { helpers, setup, tests, ...shared } = job;
+    const { helpers, preamble, setup, tests, ...shared } = job;
     const first = JSON.stringify({ ...shared, piped: tests[0]?.kind === "io" });
-    stdin.end(`${Buffer.byteLength(first)}\n${first}${JSON.stringify({ helpers, setup, tests })}`);
+    stdin.end(`${Buffer.byteLength(first)}\n${first}${JSON.stringify({ helpers, preamble, setup, tests })}`);
     const lines = createInterface({ input: stdout });
     stdout.on("close", () => lines.close());
     let started = false;

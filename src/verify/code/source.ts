@@ -42,3 +42,23 @@ export function definitions(code: string, language: Language): { name: string; i
   const pattern = language === "python" ? PYTHON_DEFINITION : SCRIPT_DEFINITION;
   return [...code.matchAll(pattern)].map((match) => ({ name: match[1] ?? "", index: match.index }));
 }
+
+export function definedNames(code: string, language: Language): string[] {
+  return definitions(code, language).map(({ name }) => name);
+}
+
+export function dedent(code: string): string {
+  const lines = code.split("\n");
+  const margin = indentOf(lines.find((line) => line.trim()) ?? "");
+  return lines.map((line) => line.slice(Math.min(margin, indentOf(line)))).join("\n");
+}
+
+const PYTHON_MARKS =
+  /^[ \t]*(?:def \w+\(|assert [^=]|from [\w.]+ import |import [\w.]+$|print\()|\binput\(\)/m;
+const SCRIPT_MARKS =
+  /^[ \t]*(?:(?:const|let|var) [\w$[{][^\n=]*=|(?:export |async )*function[ *]+[\w$]+ ?[(<])|\bconsole\.\w+\(|\bassert\.\w+\(|===/m;
+
+/** TypeScript stands for JavaScript too, of which it is a superset. */
+export function languageOfCode(text: string): Language | undefined {
+  return PYTHON_MARKS.test(text) ? "python" : SCRIPT_MARKS.test(text) ? "typescript" : undefined;
+}

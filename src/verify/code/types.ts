@@ -13,11 +13,17 @@ export interface Problem {
   language: Language;
   /** The name that the candidate must define, where the row tells. */
   entry: string | undefined;
+  /** The method of `class Solution` that the tests call, if they call one. */
+  method: string | undefined;
   /** Code that the row gives, ending in the entry point's signature. Empty if the prompt is only prose. */
   starter: string;
+  /** Python that runs before the tests and before the completion: imports and helper classes. */
+  preamble: string;
   /** Runs in the checker before the tests. */
   setup: string;
   tests: Test[];
+  /** The error that the question allows, if it says. */
+  tolerance: number | undefined;
 }
 
 /** One session of checker and candidate. Expected values of `call` and `io` tests are never part of it. */
@@ -26,6 +32,10 @@ export interface Job {
   entry: string | undefined;
   /** The part of the starter code that the checker runs for itself, so that the candidate can't replace it. */
   helpers: string;
+  /** The row's, which the checker also runs for itself. */
+  preamble: string;
+  /** What runs before the completion, in its namespace. */
+  candidatePreambles: string[];
   setup: string;
   /** Readings of the completion. The first that compiles is the candidate. */
   programs: string[];
