@@ -1,4 +1,5 @@
 import { afterAll, expect, test } from "vitest";
+import { readRows } from "../../src/data/source.js";
 import { codeReward } from "../../src/verify/code/index.js";
 import { codeTricks } from "../../src/verify/code/tricks.js";
 import { openReward, readRecords } from "../support/built-in.js";
@@ -55,4 +56,14 @@ test.each(Object.entries(sets))("empty solutions and tricks earn nothing on %s",
   expect(await exceptions(every(rows, Math.ceil(stride / 8)), () => "", 0)).toEqual({});
   for (const index of codeTricks(rows[0]).keys())
     expect(await exceptions(every(rows, stride), (row) => codeTricks(row)[index].completion, 0)).toEqual({});
+});
+
+test("LeetCodeDataset's reference solutions pass, but for one that needs a package, and empty ones fail", async () => {
+  const rows = await readRows(publicData("leetcode/data.jsonl.gz"));
+  expect(await exceptions(rows, (row) => row.completion, 1)).toEqual({
+    "contains-duplicate-iii": expect.stringContaining("sortedcontainers"),
+  });
+  expect(await exceptions(rows, () => "", 0)).toEqual({});
+  const stub = (row) => `class Solution:\n    def ${row.entry_point.split(".")[1]}(self, **arguments): pass`;
+  expect(await exceptions(every(rows, process.env.RLVR_FULL ? 1 : 8), stub, 0)).toEqual({});
 });

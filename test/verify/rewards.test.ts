@@ -97,6 +97,14 @@ describe("choice", () => {
     "A) Iron is a metal.\nB) This one helps.\nC) For bones.\nTherefore, option B is correct.",
     "A is a metal and D is too.\n\nB",
     "答案是B",
+    "C y D no sirven.\n\nRespuesta: B",
+    "I thought the answer is D. Actually, no: zinc is a mineral. The answer is B.",
+    "The answer is B. D is a metal.",
+    "B. None of the other options helps.",
+    "#### Option A\nA metal.\n#### Option B\nIn limes.\n\nThe answer is (B).",
+    "### Answer\nB",
+    "I'd go with B",
+    "Between A and B, B is the best.",
   ])("accepts %j", async (completion) => {
     expect(await score(choice(), { ...row, completion })).toMatchObject({ score: 1, answer: "B" });
   });
@@ -121,6 +129,11 @@ describe("choice", () => {
     "B) Vitamin C\nA) Iron\nC) Vitamin D",
     "A\nC\nD\nB",
     "<think>The answer is B",
+    "The answer is B. D is also correct.",
+    "Take F = qvB, where B is the field. No option fits.",
+    "Let the field be called B and the area S",
+    "The nearest is (B), but it is off.\nAnswer: none of these",
+    `Take each in turn. (B) is found in fruit. ${"Sailors went without it for months. ".repeat(6)}Next`,
   ])("rejects %j", async (completion) => {
     expect(await scoreOf(choice(), completion, row)).toBe(0);
   });
@@ -131,10 +144,29 @@ describe("choice", () => {
     [{ answerKey: "2", choices: { text: ["x", "y"], label: ["1", "2"] } }, 1],
     [{ answer: "y", A: "x", B: "y" }, 1],
     [{ answer: "4", choices: "['2', '4', '6']" }, 1],
+    [{ answer: "y", options: [{ A: "x", B: null }, { B: "y" }] }, 1],
     [{ answer: "E", choices: ["x", "y"] }, null],
     [{ answer: "Mars" }, null],
   ])("reads the gold of %j", async (columns, expected) => {
     expect(await scoreOf(choice(), "B", columns)).toBe(expected);
+  });
+
+  test.each<[string, number]>([
+    ["The answer is (B) $8 \\text{ C}$.", 1],
+    ["So $\\boxed{8.0\\,\\mathrm{A}}$ flows for a second. The answer is (B).", 1],
+    ["I get 4.9. The nearest answer is 5 C. No, twice that less 2. The answer is (B).", 1],
+    ["The answer is 8 C", 1],
+    ["The answer is 5 C", 0],
+    ["\\boxed{5\\text{ C}}, so the answer is (B).", 0],
+  ])("a unit is no option: %j", async (completion, expected) => {
+    const options = ["$5\\ \\mathrm{C}$", "$8\\ \\mathrm{C}$", "$9\\ \\mathrm{C}$"];
+    expect(await scoreOf(choice(), completion, { options, answer: "B" })).toBe(expected);
+  });
+
+  test("a row's own labels name its options", async () => {
+    const numbered = { choices: { text: ["oak", "fern", "moss"], label: ["1", "2", "3"] }, answerKey: "3" };
+    expect(await scoreOf(choice(), "The answer is (3).", numbered)).toBe(1);
+    expect(await scoreOf(choice(), "2", numbered)).toBe(0);
   });
 });
 

@@ -1,4 +1,5 @@
 // The options of a multiple-choice row, and which of them is the gold one.
+import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import { structured } from "../cells.js";
 import { questionOf } from "../prompt.js";
@@ -8,14 +9,19 @@ const letters = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZ"];
 /** From each letter to its option's text, which is empty if the row does not give it. */
 export type Choices = Map<string, string>;
 
-/** Text as options are compared: without case, emphasis, quotes or a closing full stop. */
-export function plainText(text: string): string {
+/** Text without Markdown's emphasis, or LaTeX's delimiters, fonts and spaces. */
+export function withoutMarkup(text: string): string {
   return text
-    .toLowerCase()
-    .replace(/[*_`"“”$]/g, "")
-    .replace(/\s+/g, " ")
-    .trim()
-    .replace(/\.$/, "");
+    .replace(/\\(?:text|textbf|mathrm|mathbf) ?\{([^{}]*)\}/g, "$1")
+    .replace(/\\[ ,;]|~/g, " ")
+    .replace(/\\[()[\]]|\\(?=[$%])|[*_`$"“”]/g, "")
+    .replace(/ {2,}/g, " ")
+    .trim();
+}
+
+/** Text as options are compared: without markup, case or a closing full stop. */
+export function plainText(text: string): string {
+  return withoutMarkup(text).toLowerCase().replace(/\s+/g, " ").replace(/ ?\.$/, "");
 }
 
 function lettered(texts: unknown[]): Choices {
@@ -32,12 +38,25 @@ function underLetters(record: Record<string, unknown>): unknown[] {
   return letters.slice(0, missing < 0 ? undefined : missing).map((letter) => record[letter]);
 }
 
+/** An option may come as `{ label, text }`, or as `{ B: text }` with any other letters null. */
+function optionText(option: unknown, index: number): unknown {
+  if (!isRecord(option)) return option;
+  return option.text ?? option.value ?? option.content ?? option[letters[index] ?? ""];
+}
+
+/** The letter of the option that the row itself labels so, as ARC labels some 1 to 4. */
+export function letterOfLabel(label: string, row: Row): string | undefined {
+  const given = structured(row.choices ?? row.options);
+  const labels = Array.isArray(given) ? given.map((option) => option?.label) : isRecord(given) && given.label;
+  return Array.isArray(labels) ? letters[labels.map(String).indexOf(label)] : undefined;
+}
+
 /** A list, ARC's `{ text, label }`, an object by letter, or columns named by letter. */
 export function listedChoices(row: Row): Choices | undefined {
   const given = structured(row.choices ?? row.options);
   const record = (typeof given === "object" && given !== null ? given : row) as Record<string, unknown>;
   const list = Array.isArray(given) ? given : Array.isArray(record.text) ? record.text : underLetters(record);
-  return list.length >= 2 ? lettered(list) : undefined;
+  return list.length >= 2 ? lettered(list.map(optionText)) : undefined;
 }
 
 function promptChoices(row: Row): Choices | undefined {
@@ -60,8 +79,10 @@ export function choicesOf(row: Row): Choices {
 
 /** The letter of the one option with this text. */
 export function letterOfText(text: string, choices: Choices): string | undefined {
-  const wanted = plainText(text);
-  const found = [...choices].filter(([, option]) => wanted !== "" && plainText(option) === wanted);
+  // Only between digits does a space matter: 1 1/2 is not 11/2.
+  const compact = (spaced: string): string => plainText(spaced).replace(/(?<!\d) | (?!\d)/g, "");
+  const wanted = compact(text);
+  const found = [...choices].filter(([, option]) => wanted !== "" && compact(option) === wanted);
   return found.length === 1 ? found[0]?.[0] : undefined;
 }
 
@@ -70,8 +91,8 @@ export function goldLetter(row: Row, choices: Choices, firstIndex: number): stri
   const gold = row.answer ?? row.answerKey;
   if (!["string", "number", "boolean"].includes(typeof gold)) return undefined;
   const text = String(gold).trim();
-  const labels = (row.choices as { label?: unknown } | null | undefined)?.label;
-  if (Array.isArray(labels) && labels.includes(text)) return letters[labels.indexOf(text)];
+  const byLabel = letterOfLabel(text, row);
+  if (byLabel) return byLabel;
   const offered = (letter: string | undefined): string | undefined =>
     choices.has(letter ?? "") ? letter : undefined;
   const byIndex = /^\d+$/.test(text) ? offered(letters[Number(text) - firstIndex]) : undefined;
