@@ -7,6 +7,8 @@ import { MAX_LENGTH } from "../expression/tokens.js";
 import { type Node, symbol } from "../expression/tree.js";
 import { QUALIFIER } from "../expression/units.js";
 import { choiceOf, compoundOf, numeralOf, sameTime, timeOf } from "./forms.js";
+import { piecewiseOf, samePiecewise } from "./piecewise.js";
+import { areOpposed, sameVerdict, unwrapped } from "./sentences.js";
 import { sameNode } from "./structure.js";
 
 export interface Answer {
@@ -16,6 +18,8 @@ export interface Answer {
   words: string;
   /** The likeliest first. None if it can't be parsed, and then only its words can match. */
   readings: Node[];
+  /** Where a function is said to hold, as in `for all x > 0`. */
+  domain?: string | undefined;
 }
 
 const TEXT_COMMAND =
@@ -28,6 +32,11 @@ const REMARK = new RegExp(
     String.raw`|\bwhere\b[\s}]*[a-zA-Z]\s*(?:\\text\{)?\s*is (?:an?|any)(?: arbitrary| real)? (?:integer|constant|number)\.?\s*\}?` +
     String.raw`|\brespectively\.?\s*\}?)$`,
 );
+/** The closing range of a function's definition. */
+const FOR_ALL =
+  /(?<=[)}\w] ?=.{1,200})[\s,;]{1,8}(?:\\text\{\s*)?(?:for (?:all|any|every)\b|\\forall)[\s}]*([a-z]\s*(?:[<>≤≥≠∈]|\\(?:[gln]eq?|in)\b)[^=]{1,30})$/;
+/** Without a modulus, `f(x) ≡ 1` says that the two are equal everywhere. */
+const IDENTITY = /(?<=[a-zA-Z]\([a-z, ]{1,8}\) ?)(?:\\equiv|≡)(?!.*mod)/g;
 const FILLER =
   /^(\\text\w*\{)?\s*(?:(?:the )?(?:final )?answer(?: is)?:?|only|about|approximately|approx\.|exactly|roughly)(?![a-z])/i;
 const NOTHING =
@@ -72,6 +81,8 @@ function readingsOf(latex: string, words: string, role: "gold" | "answer"): Node
   const [, part, whole] = /^(\d+) out of (\d+)$/.exec(words) ?? [];
   if (part) return [...parse(`${part}/${whole}`), ...(role === "answer" ? parse(part) : [])];
   const readings = parse(latex);
+  const inner = /[a-z]{3} /i.test(words) ? unwrapped(words) : undefined;
+  if (inner !== undefined) readings.push(...parse(inner));
   // `100,200` is one number or two.
   if (/\d,[1-9]\d\d/.test(latex) && !/\d,0\d\d/.test(latex)) readings.push(...parse(latex, false));
   // A decimal comma. A gold such as `5,15` is far more often a list.
@@ -93,6 +104,8 @@ export function readAnswer(text: string, role: "gold" | "answer"): Answer {
     text.replace(/^\s*\*\*(.+)\*\*\s*$/s, "$1").replace(/\s+/g, (run) => run.slice(-1)),
   );
   if (/[a-z]{3}|∈|\\in/.test(latex)) latex = latex.replace(FILLER, "$1").replace(REMARK, "").trim();
+  const range = /for |forall/.test(latex) ? FOR_ALL.exec(latex) : null;
+  latex = latex.slice(0, range?.index).replace(IDENTITY, "=");
   const words = plainWords(latex);
   const choice = /^[(A-JOC]/.test(words) ? choiceOf(words) : undefined;
   const readings = choice?.rest ? parse(choice.rest) : readingsOf(latex, words, role);
@@ -101,7 +114,7 @@ export function readAnswer(text: string, role: "gold" | "answer"): Answer {
     role === "gold" ? plainCharacters(text) : latex,
   );
   if (measure) readings.push(...parse(`${measure[1]}\\text{${measure[2]}}${measure[3] ?? ""}`));
-  return { text, words, readings };
+  return { text, words, readings, domain: range?.[1] };
 }
 
 /** Whether an answer is prose, such as a name or a day, rather than mathematics. */
@@ -130,6 +143,7 @@ function spelling(words: string): string {
 }
 
 export function sameWords(gold: Answer, answer: Answer): boolean {
+  if (gold.domain && answer.domain && spelling(gold.domain) !== spelling(answer.domain)) return false;
   if (!isProse(gold) && !isProse(answer)) {
     // `32, 349` is two numbers, even though it has the characters of one.
     const bothParsed = gold.readings.length > 0 && answer.readings.length > 0;
@@ -139,10 +153,19 @@ export function sameWords(gold: Answer, answer: Answer): boolean {
   return a === b;
 }
 
+function sameText(gold: string, answer: string): boolean {
+  return sameAnswer(readAnswer(gold, "gold"), readAnswer(answer, "gold"));
+}
+
 /** Call this within a budget. It may throw a MathFault once that is spent. */
 export function sameAnswer(gold: Answer, answer: Answer): boolean {
   if (sameWords(gold, answer)) return true;
   if (/^[1-9]\d*$/.test(gold.words) && /^[1-9]\d*$/.test(answer.words)) return false;
+  if (gold.domain && answer.domain && !sameText(gold.domain, answer.domain)) return false;
+  if (areOpposed(gold.words, answer.words)) return false;
+  if (sameVerdict(gold.words, answer.words)) return true;
+  const [goldCases, cases] = [piecewiseOf(gold.words), piecewiseOf(answer.words)];
+  if (goldCases && cases) return samePiecewise(goldCases, cases, sameText);
   const [goldChoice, choice] = [choiceOf(gold.words), choiceOf(answer.words)];
   // Lower-case letters are variables as often as choices, so only a gold in capitals or brackets is one.
   if (goldChoice && choice && !/^[a-j]$/.test(gold.words))

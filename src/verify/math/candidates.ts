@@ -8,6 +8,8 @@ const PIECE = new RegExp(
   [
     String.raw`(\\(?:text\w*|mathrm|begin|end)\{[^{}]{0,60}\}|\\(?!implies|Rightarrow)[a-zA-Z]+|(?<=[\d)])\*\*(?=[\d(])|\d[eE][-+]?\d)`,
     String.raw`<<[^<>]{0,200}>>|<\/?[a-z|][\w|]{0,30}>|\b[Ss]tep \d+|\b(?:Option|Guess|Possibility|Candidate) \d\d?:|^ {0,8}\(?[A-J]\)(?= )|^ {0,8}\d{1,2}[.)](?= +[\p{L}*])|^ {0,8}[-*•] |\\[a-zA-Z]+`,
+    // The label of a part or an equation.
+    String.raw`^[ #*]{0,8}[(（]\d[)）](?=[*:]{0,3} ?(?:\p{L}{2}|\p{sc=Han}|[AI] ))|\b(?:[Pp]art|[Qq]uestion|[Cc]ase) \(?\d\)?(?![\d.,/]?\d)|\b(?:[Ee]quation|[Ff]rom|[Ii]nto) \(\d\)(?! ?[-+*/(^])`,
     String.raw`(\p{L}+(?:['’]\p{L}+)?)`,
     String.raw`(?<![\d.])\.{2,}|[.?;:](?![\d.])|(?<!\d):|!(?! ?[=/*)])|\*\*|__|=>|->|[\n#"“”${"`"}→⇒。，：—]|\p{Extended_Pictographic}`,
   ].join("|"),

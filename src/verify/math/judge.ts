@@ -7,6 +7,7 @@ import type { Verdict } from "../types.js";
 import { type Answer, isProse, readAnswer, sameAnswer, sameWords } from "./answer.js";
 import { type Extraction, extract } from "./extract.js";
 import { choiceOf } from "./forms.js";
+import { inLightOf } from "./question.js";
 import { approximates } from "./scalars.js";
 import { isUnworked } from "./unworked.js";
 
@@ -50,7 +51,8 @@ function compare(gold: Answer, found: Extraction, prompt: string): Verdict {
   const boxes = [...new Set(found.boxes)];
   if (boxes.length > 1 && gold.readings[0]?.kind === "list" && boxes.length === gold.readings[0].args.length)
     answers.push(together(boxes));
-  const match = answers.find((answer) => sameAnswer(gold, answer));
+  const asked = inLightOf(prompt, gold);
+  const match = answers.find((answer) => sameAnswer(asked.gold, asked.read(answer)));
   const answer = (match ?? at(answers, 0)).text;
   if (match && !sameWords(gold, match) && isUnworked(gold, match, { prompt, marked: found.marked })) {
     return { score: 0, answer, reason: `${shown(answer)} is not worked out` };

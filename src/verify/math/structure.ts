@@ -191,6 +191,10 @@ export function sameNode(gold: Node, answer: Node): boolean {
     answers.every((member) => sameMember(at(golds, 0), member))
   )
     return true;
+  // A gold may give one value in two forms, as in `4097 or 2^{12} + 1`.
+  const isOneValue = (): boolean => golds.every((member) => sameMember(at(golds, 0), member));
+  if (gold.kind === "list" && gold.joiner === "or" && answers.length === 1 && isOneValue())
+    return golds.some((member) => sameMember(member, at(answers, 0)));
   if (golds.length !== answers.length) {
     if (inAnyOrder(asRoots(golds), asRoots(answers), sameMember)) return true;
     const goldPoint = pointAsList(golds, answers, answer);

@@ -9,7 +9,7 @@ import { membersOf } from "./members.js";
 const OPERATIONS = "+ - * ^ ! binom sin cos tan log ln abs floor ceil gcd lcm".split(" ");
 const ARITHMETIC = "+ - * / neg".split(" ");
 
-function squeezed(latex: string): string {
+export function squeezed(latex: string): string {
   return plainCharacters(latex)
     .replace(/\\(?:left|right|[,;! ])|[\s${}]/g, "")
     .replace(/\\[dt]frac/g, "\\frac")
