@@ -14,8 +14,8 @@ function cellOf(row: Row, field: keyof typeof contextColumns, template?: string)
   return column === undefined || readsAny(template, [column]) ? undefined : finder.get(column);
 }
 
-/** A table's cell holds a list as JSON. */
-function decoded(cell: unknown): unknown {
+/** The value that a cell spells as JSON, or else the cell itself. */
+export function decoded(cell: unknown): unknown {
   try {
     return typeof cell === "string" ? parseExactJson(cell) : cell;
   } catch {

@@ -39,6 +39,9 @@ function replyFault(row: Row): string | undefined {
   if (turns.some(({ tool_calls }) => isFilled(tool_calls))) return "it dropped their tool calls";
   if (turns.some(({ reasoning_content }) => isFilled(reasoning_content))) return "it dropped their reasoning";
   if (turns.some(({ weight }) => weight === 0)) return "it trained on their turns of weight 0";
+  const hasTurnsAsReply = [row.completion, row.chosen, row.rejected].some(Array.isArray);
+  if (hasTurnsAsReply && toMessages(row.prompt)?.some(({ role }) => role === "assistant"))
+    return "it trained on the replies in their prompts";
   const conversation = toMessages(row.messages) ?? [];
   const replies = conversation.filter(({ role }) => role === "assistant").length;
   const endsUnanswered = replies > 1 && conversation.at(-1)?.role !== "assistant";

@@ -1,8 +1,13 @@
 // Rows of the offline methods, in TRL's layouts or as plain prompts and answers, turned into token sequences.
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import { isRecord } from "../base/objects.js";
+import { decoded, toolsOf, withContext } from "../data/context.js";
+import { toMessages } from "../data/messages.js";
 import { placeOf } from "../data/source.js";
-import type { Message, Row } from "../data/types.js";
+import type { ToolCall, TranscriptMessage } from "../data/transcript.js";
+import { isAnnotated } from "../data/turns.js";
+import type { Row } from "../data/types.js";
 import type { Sequence } from "../model/packing.js";
 import type { OfflineSettings } from "../objective/presets.js";
 import type { OfflineSequence } from "../objective/types.js";
@@ -25,8 +30,23 @@ function refuse(row: Row, problem: string): never {
   throw new InputError(`${placeOf(row) ?? "a row"}: ${problem}`);
 }
 
-function conversation(textFormat: TextFormat, messages: Message[]): Part {
-  const { ids, trained } = textFormat.prompter.conversation(messages);
+function checkTurns(row: Row, turns: readonly TranscriptMessage[]): void {
+  const weights = turns.filter(({ role }) => role === "assistant").map(({ weight }) => Number(weight ?? 1));
+  const odd = weights.find((weight) => weight !== 0 && weight !== 1);
+  if (odd !== undefined) refuse(row, `a turn has the weight ${odd}. Give it 1 to train on it, or 0 not to.`);
+  if (!weights.includes(1)) refuse(row, "no reply of the assistant's is left to train on. Remove the row.");
+}
+
+/** Of `turns`, only the assistant's that are among `own` are trained. The rest are context. */
+function conversation(
+  { prompter }: TextFormat,
+  row: Row,
+  turns: readonly TranscriptMessage[],
+  own: readonly TranscriptMessage[],
+): Part {
+  const isContext = (turn: TranscriptMessage): boolean => turn.role === "assistant" && !own.includes(turn);
+  const weighted = turns.map((turn) => (isContext(turn) ? { ...turn, weight: 0 } : turn));
+  const { ids, trained } = prompter.conversation(weighted, toolsOf(row));
   const start = trained.indexOf(true);
   return {
     prompt: ids.slice(0, start),
@@ -38,31 +58,66 @@ function conversation(textFormat: TextFormat, messages: Message[]): Part {
 /** A reply is text, or further turns of the conversation. */
 function reply(row: Row, value: unknown, column: string): (textFormat: TextFormat) => Part {
   if (["string", "number", "bigint", "boolean"].includes(typeof value)) {
-    return (textFormat) => encodeSolution(textFormat, row, String(value));
+    return ({ prompter }) => ({
+      prompt: prompter.prompt(row, toolsOf(row)).ids,
+      completion: prompter.completionIds(row, String(value), toolsOf(row)),
+    });
   }
-  const isTurns = Array.isArray(value) && value.some((turn) => turn?.role === "assistant");
-  if (!isTurns)
+  const turns = toMessages(value);
+  if (!turns?.some(({ role }) => role === "assistant"))
     refuse(row, `the ${column} must be text. Name another column with columns: { ${column}: NAME }.`);
-  return (textFormat) => conversation(textFormat, [...textFormat.prompter.messages(row), ...value]);
+  checkTurns(row, turns);
+  return (textFormat) =>
+    conversation(textFormat, row, [...textFormat.prompter.messages(row), ...turns], turns);
+}
+
+/** What SFT trains on: a whole conversation, a reply to the row's prompt from one of its fields, or plain text. */
+export type Demonstration =
+  | { from: "conversation"; turns: TranscriptMessage[] }
+  | { from: "messages" | "completion" | "answer"; reply: unknown }
+  | { from: "text"; text: string };
+
+export function demonstrationOf(row: Row): Demonstration {
+  const { text, prompt, completion, answer } = row;
+  const turns = toMessages(row.messages) ?? [];
+  const replies = turns.filter(({ role }) => role === "assistant").length;
+  const last = turns.at(-1);
+  const isAnswered = last?.role === "assistant";
+  const hasQuestion = turns.some(({ role }) => role === "user");
+  if (
+    replies > 0 &&
+    !hasQuestion &&
+    prompt !== undefined &&
+    prompt !== row.messages &&
+    completion === undefined
+  )
+    return { from: "messages", reply: turns };
+  // A conversation that waits for a reply is the prompt of the completion beside it.
+  if (replies > 0 && (completion === undefined || (replies > 1 && isAnswered)))
+    return { from: "conversation", turns };
+  if (isAnswered && isAnnotated(last) && completion === last.content)
+    return { from: "messages", reply: [last] };
+  if (typeof text === "string" && prompt === undefined && (completion ?? answer) === undefined)
+    return { from: "text", text };
+  return completion == null ? { from: "answer", reply: answer } : { from: "completion", reply: completion };
 }
 
 const demonstration: Layout = {
   require: ["completion|messages|answer|text"],
   read(row) {
-    const { text, prompt } = row;
-    const messages = Array.isArray(row.messages) ? (row.messages as Message[]) : [];
-    const answers = messages.filter(({ role }) => role === "assistant").length;
-    if (answers > 1 || (answers === 1 && row.completion === undefined))
-      return (textFormat) => [conversation(textFormat, messages)];
-    if (typeof text === "string" && prompt === undefined && (row.completion ?? row.answer) === undefined) {
+    const shown = demonstrationOf(row);
+    if (shown.from === "conversation") {
+      checkTurns(row, shown.turns);
+      return (textFormat) => [conversation(textFormat, row, withContext(row, shown.turns), shown.turns)];
+    }
+    if (shown.from === "text") {
       return ({ tokenizer }) => {
         const { bosIds, eosId } = tokenizer;
-        return [
-          { prompt: bosIds.length > 0 ? bosIds : [eosId], completion: [...tokenizer.encode(text), eosId] },
-        ];
+        const prompt = bosIds.length > 0 ? bosIds : [eosId];
+        return [{ prompt, completion: [...tokenizer.encode(shown.text), eosId] }];
       };
     }
-    const encode = reply(row, row.completion ?? row.answer, "completion");
+    const encode = reply(row, shown.reply, "completion");
     return (textFormat) => [encode(textFormat)];
   },
 };
@@ -153,7 +208,14 @@ export function isExample({ use }: OfflineSettings, row: Row): boolean {
 }
 
 export function encodeExample({ use }: OfflineSettings, row: Row, textFormat: TextFormat): Example {
-  const parts = layouts[use].read(row)(textFormat);
+  const encode = layouts[use].read(row);
+  let parts: Part[];
+  try {
+    parts = encode(textFormat);
+  } catch (error) {
+    if (error instanceof InputError) refuse(row, error.message);
+    throw error;
+  }
   return parts.map((part) => {
     const tokens = part.prompt.length + part.completion.length;
     if (tokens > textFormat.maxPositions) {
@@ -164,4 +226,12 @@ export function encodeExample({ use }: OfflineSettings, row: Row, textFormat: Te
     }
     return { ...part, length: part.completion.length };
   });
+}
+
+/** Equal for rows that a chat template would take or refuse alike, so that one of them can be tried for all. */
+export function shapeOf(row: Row): string {
+  const sides = [row.prompt, row.messages, row.completion, row.chosen, row.rejected];
+  const turns = sides.flatMap((side) => toMessages(side) ?? []);
+  const areReadable = ({ function: call }: ToolCall): boolean => isRecord(decoded(call.arguments));
+  return JSON.stringify(turns.map(({ role, tool_calls }) => [role, tool_calls?.map(areReadable)]));
 }

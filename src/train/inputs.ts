@@ -10,13 +10,14 @@ import type { MixScorer } from "../rollout/mix-scorer.js";
 import { checkPromptTemplate } from "../text/prompt-settings.js";
 import { quickAudit } from "../verify/audit/index.js";
 import type { Scorer } from "../verify/scorer.js";
+import { doubtsAboutDemonstrations } from "./demonstration-checks.js";
 import { requiredColumns } from "./examples.js";
 
 /** `promptsOnly`: the rows need not have what the algorithm trains on. */
 export async function loadRows(
   settings: Settings,
-  reporter: Reporter,
-  { promptsOnly = false, onSource }: { promptsOnly?: boolean } & Pick<ReadOptions, "onSource"> = {},
+  reporter: Reporter & Pick<ReadOptions, "onSource">,
+  { promptsOnly = false } = {},
 ): Promise<LoadedData> {
   const { algorithm, promptTemplate } = settings;
   // Plain text to train on has no prompt.
@@ -25,7 +26,7 @@ export async function loadRows(
     ...settings,
     ...downloadEvents(reporter),
     onWarning: reporter.onWarning,
-    onSource,
+    onSource: reporter.onSource,
     evaluate: settings.evalEvery > 0,
     require: algorithm.kind === "offline" && !promptsOnly ? [...asked, ...requiredColumns(algorithm)] : asked,
     evalRequire: asked,
@@ -33,6 +34,8 @@ export async function loadRows(
   const loaded = await loadSets(settings, options);
   for (const [name, rows] of Object.entries({ data: loaded.train, ...loaded.evalSets }))
     checkPromptTemplate(settings, rows, name);
+  if (algorithm.use === "sft" && !promptsOnly)
+    for (const message of doubtsAboutDemonstrations(loaded.train, settings)) reporter.onWarning?.(message);
   return loaded;
 }
 

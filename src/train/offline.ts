@@ -10,7 +10,7 @@ import type { OfflineSettings } from "../objective/presets.js";
 import { addMetrics } from "../objective/records.js";
 import type { Metrics } from "../objective/types.js";
 import { mayOverflow } from "../rollout/text-format.js";
-import { checkExample, type Example, encodeExample, isExample } from "./examples.js";
+import { checkExample, type Example, encodeExample, isExample, shapeOf } from "./examples.js";
 import type { MethodSetUp } from "./method.js";
 import { sumMetrics } from "./method.js";
 import { updateAt } from "./schedule.js";
@@ -41,9 +41,14 @@ export function planOffline(algorithm: OfflineSettings, trainingRows: readonly R
   for (const row of trainingRows) checkExample(algorithm, row);
 
   return async ({ settings, rows, rowAt, textFormat, reporter: { signal }, open, ranks }) => {
-    for (const row of rows)
-      if (mayOverflow(textFormat, [settings.system, settings.examples, row]))
+    // A row that is too long, or that the chat template can't show, is refused now and not at its step.
+    const shapes = new Set<string>();
+    for (const row of rows) {
+      const shape = shapeOf(row);
+      if (!shapes.has(shape) || mayOverflow(textFormat, [settings.system, settings.examples, row]))
         encodeExample(algorithm, row, textFormat);
+      shapes.add(shape);
+    }
     const policy = await open({ trained: true, scalarHead: objective.needs.value });
     const reference: Model | undefined = objective.needs.reference
       ? await open({ trained: false })
