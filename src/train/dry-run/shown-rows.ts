@@ -1,0 +1,52 @@
+// A few rows exactly as the model reads them, with the tokens that are trained.
+import { at, range } from "../../base/arrays.js";
+import { placeOf } from "../../data/source.js";
+import type { Row } from "../../data/types.js";
+import { trainsScorer } from "../../objective/presets.js";
+import type { Tokenizer } from "../../text/tokenizer.js";
+import { encodeExample, shapeOf } from "../examples.js";
+import type { MethodContext } from "../method.js";
+import type { ShownRow } from "./types.js";
+
+const shownRows = 3;
+
+type ShownSequence = ShownRow["sequences"][number];
+
+/** Unlike `decode`, it keeps the tokens that open and close a text. */
+function spell(tokenizer: Tokenizer, ids: readonly number[], trained: readonly boolean[]): ShownSequence {
+  const stream = tokenizer.textStream();
+  const spans: ShownSequence["spans"] = [];
+  for (const [position, id] of ids.entries()) {
+    const isMarker = tokenizer.eosIds.includes(id) || tokenizer.controlIds.has(id);
+    const text = stream.push(id) || (isMarker ? tokenizer.tokenOf(id) : "");
+    const isTrained = trained[position] ?? false;
+    const last = spans.at(-1);
+    if (last?.trained === isTrained) last.text += text;
+    else spans.push({ text, trained: isTrained });
+  }
+  return { tokens: ids.length, spans };
+}
+
+function sequencesOf(row: Row, { settings: { algorithm }, textFormat }: MethodContext): ShownSequence[] {
+  const { tokenizer, prompter } = textFormat;
+  if (algorithm.kind === "online") return [spell(tokenizer, prompter.prompt(row).ids, [])];
+  return encodeExample(algorithm, row, textFormat).map(({ prompt, completion, mask, labels }) => {
+    // A scorer is trained where its head is read.
+    const read = labels?.map(({ position }) => position) ?? [completion.length - 1];
+    const isTrained = (position: number): boolean =>
+      trainsScorer(algorithm.use) ? read.includes(position) : mask?.[position] !== 0;
+    const trained = [...prompt.map(() => false), ...range(completion.length).map(isTrained)];
+    return spell(tokenizer, [...prompt, ...completion], trained);
+  });
+}
+
+/** The first rows that training takes, with those of a new shape first, since they have more to show. */
+export function showRows(context: MethodContext): ShownRow[] {
+  const { rows, rowAt } = context;
+  const first = range(Math.min(rows.length, 50)).map((position) => at(rows, rowAt(position)));
+  const shapes = first.map(shapeOf);
+  const novel = first.filter((_, index) => shapes.indexOf(at(shapes, index)) === index);
+  return [...new Set([...novel, ...first])]
+    .slice(0, shownRows)
+    .map((row) => ({ place: placeOf(row), sequences: sequencesOf(row, context) }));
+}
