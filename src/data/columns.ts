@@ -94,15 +94,21 @@ export function standardName(column: string): string | undefined {
 
 /** A row's columns by name. An exact name wins over one that differs in case or spacing. */
 export class ColumnFinder {
-  readonly #keys = new Map<string, string>();
+  #keys?: Map<string, string>;
 
-  constructor(readonly record: Readonly<Record<string, unknown>>) {
-    for (const key of Object.keys(record).reverse()) this.#keys.set(plainName(key), key);
+  constructor(readonly record: Readonly<Record<string, unknown>>) {}
+
+  #keyOf(name: string): string | undefined {
+    if (!this.#keys) {
+      this.#keys = new Map();
+      for (const key of Object.keys(this.record).reverse()) this.#keys.set(plainName(key), key);
+    }
+    return this.#keys.get(plainName(name));
   }
 
   /** Undefined if there is no such column. */
   get(name: string): unknown {
-    const key = this.#keys.get(plainName(name));
+    const key = this.#keyOf(name);
     if (key !== undefined) return this.record[Object.hasOwn(this.record, name) ? name : key];
     const dot = name.indexOf(".");
     if (dot < 0) return undefined;
@@ -124,7 +130,7 @@ export class ColumnFinder {
   nameOf(names: readonly string[], accepts: (value: unknown) => boolean = isFilled): string | undefined {
     const name = names.find((each) => accepts(this.get(each)));
     if (name === undefined || Object.hasOwn(this.record, name)) return name;
-    return this.#keys.get(plainName(name)) ?? name;
+    return this.#keyOf(name) ?? name;
   }
 }
 

@@ -97,3 +97,14 @@ export function toolsOf(row: Row, template?: string): ToolDefinition[] | undefin
   const tools = [cell].flat().map(toDefinition);
   return tools.length > 0 && tools.every((tool) => tool !== undefined) ? tools : undefined;
 }
+
+/** The row's tools, unless the text of `turns` declares them already, as the system message of Hermes's data does. */
+export function undeclaredTools(row: Row, turns: readonly TranscriptMessage[]): ToolDefinition[] | undefined {
+  const tools = toolsOf(row);
+  if (!tools) return undefined;
+  const text = turns
+    .flatMap(({ role, content }) => (role === "system" || role === "user" ? content : []))
+    .join("\n");
+  const declared = Array.from(text.matchAll(/["']name["']: ?["']([^"'\n]+)/g), ([, name]) => name);
+  return tools.every((tool) => declared.includes(tool.function.name)) ? undefined : tools;
+}

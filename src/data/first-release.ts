@@ -1,7 +1,7 @@
 // Release 0.1.0 misread some rows. A run that it trained on them can't be resumed, since its steps so far and its
 // "before" measurement were made on other text. The hash of the rows shows only some of these cases.
 import { isFilled } from "./columns.js";
-import { hasList, optionsOf, toolsOf, withContext } from "./context.js";
+import { hasList, optionsOf, toolsOf, undeclaredTools, withContext } from "./context.js";
 import { summaryLabel } from "./formats/table-totals.js";
 import { hasPreamble, placeOf } from "./layout.js";
 import { asTurns, toMessages } from "./messages.js";
@@ -19,7 +19,7 @@ function promptFault(row: Row, template: string | undefined): string | undefined
   const shown = withContext(row, turns, template);
   if (shown[0]?.role === "system" && turns[0]?.role !== "system") return "it ignored their system column";
   if (shown.length > turns.length) return "it ignored their history column";
-  if (toolsOf(row, template)) return "it ignored their tools";
+  if (toolsOf(row, template) && undeclaredTools(row, shown)) return "it ignored their tools";
   const texts = [template ?? "", ...turns.map(({ content }) => content)];
   if (optionsOf(row, template) !== undefined && !texts.some(hasList))
     return "it left their options out of the prompt";

@@ -44,7 +44,8 @@ export function decodeMessages(value: unknown): unknown {
 
 /** What pandas writes to a table for a list of turns. As text, it would be shown with its brackets and keys. */
 export function isPythonConversation(value: unknown): boolean {
-  return typeof value === "string" && conversationStart.exec(value)?.[1] === "'" && value.includes("'role'");
+  if (typeof value !== "string" || conversationStart.exec(value)?.[1] !== "'") return false;
+  return /'(role|from)': '/.test(value) && value.trimEnd().endsWith("}]");
 }
 
 /** Why `value` can't be read as a conversation. Undefined if it can. */

@@ -8,7 +8,7 @@ import {
   plainName,
   usualColumns,
 } from "./columns.js";
-import { historyOf, optionsOf, systemOf, toolsOf, withContext } from "./context.js";
+import { hasList, historyOf, optionsOf, systemOf, toolsOf, withContext } from "./context.js";
 import type { Notes } from "./formats/types.js";
 import { hasPreamble, type LayoutOptions } from "./layout.js";
 import { asTurns, decodeMessages, faultOfMessages, toMessages } from "./messages.js";
@@ -30,13 +30,13 @@ interface Subject extends UseOptions {
 /** Says what is not used, and how to use it. Undefined if all is well. */
 type Check = (subject: Subject) => string | undefined;
 
-const isPartOfQuestion = among([
-  ...usualColumns.prompt,
+const mayBePrompt = among(usualColumns.prompt);
+const isContext = among([
   ...["context", "passage", "article", "paragraph", "story", "document", "documents", "table"],
   ...["schema", "sql_context", "starter_code"],
 ]);
 const optionNames =
-  /^(endings|answerchoices|mc[12]targets|op[a-e]|(option|choice|sol|distractor|incorrectanswer)[a-e\d])$/;
+  /^(choices|options|endings|answerchoices|mc[12]targets|op[a-e]|(option|choice|sol|distractor|incorrectanswer)[a-e\d])$/;
 const isMedia = among(["image", "images", "image_url", "audio", "audios", "video", "videos"]);
 /** How the usual chat templates open a turn. */
 const turnMarker =
@@ -62,36 +62,29 @@ function looseColumns(
 
 const promptChecks: Record<string, Check> = {
   question(subject) {
-    const { record, columns, promptTemplate } = subject;
+    const { record, row, columns, promptTemplate } = subject;
     // Whoever has said what the prompt is has seen the columns that could have been it.
-    const hasChosen = "prompt" in columns || promptTemplate !== undefined || hasPreamble(record.record);
-    const isRival = (name: string): boolean => usualColumns.prompt.some((usual) => usual === plainName(name));
-    const isShown = (value: unknown): boolean => {
+    const isByTemplate = promptTemplate !== undefined && !readsAny(promptTemplate, ["prompt"]);
+    const hasChosen = "prompt" in columns || isByTemplate || hasPreamble(record.record);
+    const isShown = (name: string): boolean => {
+      const value = record.get(name);
+      // OpenAI's preference layout has the conversation inside `input`.
+      if (value === row.prompt || record.get(`${name}.messages`) !== undefined) return true;
       const texts = toMessages(decodeMessages(value))?.map(({ content }) => content) ?? [value];
       return texts.every((text) => typeof text === "string" && shownText(subject).includes(text.trim()));
     };
-    const column = looseColumns(subject, isPartOfQuestion).find(
-      (name) =>
-        !(hasChosen && isRival(name)) &&
-        record.get(name) !== subject.row.prompt &&
-        !isShown(record.get(name)) &&
-        // OpenAI's preference layout has the conversation inside `input`.
-        record.get(`${name}.messages`) === undefined,
-    );
+    const matches = (name: string): boolean => isContext(name) || (!hasChosen && mayBePrompt(name));
+    const column = looseColumns(subject, matches).find((name) => !isShown(name));
     if (column === undefined) return undefined;
-    return (
-      `the model is not shown the column "${column}". To show it, read it in promptTemplate, as {${column}}. ` +
-      "If it is not needed, leave it out of keepColumns."
-    );
+    const remedy = mayBePrompt(column)
+      ? "Say which column is the prompt with columns: { prompt: NAME }, or join them in promptTemplate."
+      : `To show it, read it in promptTemplate, as {${column}}. If it is not needed, leave it out of keepColumns.`;
+    return `the model is not shown the column "${column}". ${remedy}`;
   },
   options(subject) {
-    if (subject.promptTemplate !== undefined || optionsOf(subject.row) !== undefined) return undefined;
-    const isOption = (name: string): boolean =>
-      optionNames.test(plainName(name)) || among(contextColumns.choices)(name);
-    const column = looseColumns(subject, isOption).find(
-      (name) => !shownText(subject).includes(String([subject.record.get(name)].flat()[0]).trim()),
-    );
-    if (column === undefined) return undefined;
+    const [column] = looseColumns(subject, (name) => optionNames.test(plainName(name)));
+    if (column === undefined || optionsOf(subject.row) !== undefined) return undefined;
+    if (hasList(`${subject.promptTemplate}\n${shownText(subject)}`)) return undefined;
     return (
       `the column "${column}" seems to hold options, which the model is not shown. ` +
       "Name a list of them with columns: { choices: NAME }, or write them out in promptTemplate."
@@ -137,9 +130,9 @@ const promptChecks: Record<string, Check> = {
     const column = record.nameOf(["chat_template_kwargs"]);
     return column && `the column "${column}" is not used. Set chatTemplate, which applies to every row.`;
   },
-  templated({ row, chatTemplate }) {
-    const marker =
-      chatTemplate !== false && typeof row.prompt === "string" && turnMarker.exec(row.prompt)?.[0];
+  templated({ row, promptTemplate, chatTemplate }) {
+    const own = Array.isArray(row.prompt) ? row.prompt[0]?.content : row.prompt;
+    const marker = chatTemplate !== false && turnMarker.exec(`${promptTemplate} ${own}`)?.[0];
     if (!marker) return undefined;
     return (
       `the prompt already holds a chat template's ${marker}, and the model's own template would wrap it again. ` +
@@ -165,7 +158,13 @@ function rivalCheck(field: "answer" | "completion", exempt: readonly string[]): 
 
 /** `solution`, `target` and `output` often stand beside an answer or a completion, with a meaning of their own. */
 const answerChecks = { answer: rivalCheck("answer", ["solution", "target"]) };
-const completionChecks = { completion: rivalCheck("completion", ["output"]) };
+const completionChecks: Record<string, Check> = {
+  completion: rivalCheck("completion", ["output"]),
+  blank: ({ row }) =>
+    row.prompt === "" && row.completion === ""
+      ? "the row has neither a prompt nor a completion. If it holds units or a note, remove it."
+      : undefined,
+};
 
 /** Makes the function that checks each of a source's rows, for the fields that its reader needs. */
 export function unusedChecker(

@@ -2,7 +2,7 @@
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
-import { decoded, toolsOf, withContext } from "../data/context.js";
+import { decoded, undeclaredTools, withContext } from "../data/context.js";
 import { toMessages } from "../data/messages.js";
 import { placeOf } from "../data/source.js";
 import type { ToolCall, TranscriptMessage } from "../data/transcript.js";
@@ -46,7 +46,7 @@ function conversation(
 ): Part {
   const isContext = (turn: TranscriptMessage): boolean => turn.role === "assistant" && !own.includes(turn);
   const weighted = turns.map((turn) => (isContext(turn) ? { ...turn, weight: 0 } : turn));
-  const { ids, trained } = prompter.conversation(weighted, toolsOf(row));
+  const { ids, trained } = prompter.conversation(weighted, undeclaredTools(row, turns));
   const start = trained.indexOf(true);
   return {
     prompt: ids.slice(0, start),
@@ -58,10 +58,13 @@ function conversation(
 /** A reply is text, or further turns of the conversation. */
 function reply(row: Row, value: unknown, column: string): (textFormat: TextFormat) => Part {
   if (["string", "number", "bigint", "boolean"].includes(typeof value)) {
-    return ({ prompter }) => ({
-      prompt: prompter.prompt(row, toolsOf(row)).ids,
-      completion: prompter.completionIds(row, String(value), toolsOf(row)),
-    });
+    return ({ prompter }) => {
+      const tools = undeclaredTools(row, prompter.messages(row));
+      return {
+        prompt: prompter.prompt(row, tools).ids,
+        completion: prompter.completionIds(row, String(value), tools),
+      };
+    };
   }
   const turns = toMessages(value);
   if (!turns?.some(({ role }) => role === "assistant"))

@@ -1,7 +1,7 @@
 // Whatever in a row bears on what the model reads is used, named in a warning, or refused.
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
-import { toolsOf } from "../../src/data/context.js";
+import { toolsOf, undeclaredTools } from "../../src/data/context.js";
 import { misreadByFirstRelease } from "../../src/data/first-release.js";
 import { readRows } from "../../src/data/source.js";
 import { messagesOf } from "../../src/text/prompt-settings.js";
@@ -158,6 +158,8 @@ describe("tool logs come in OpenAI's layout", () => {
     for (const tools of [wrapped, [bare], JSON.stringify([bare])])
       expect(toolsOf({ tools })).toEqual(wrapped);
     expect(toolsOf({ tools: "[]" })).toBeUndefined();
+    expect(undeclaredTools({ tools: [bare] }, [user("When is the tide?")])).toEqual(wrapped);
+    expect(undeclaredTools({ tools: [bare] }, [system(`Tools: ${JSON.stringify(wrapped)}`)])).toBeUndefined();
   });
 });
 
