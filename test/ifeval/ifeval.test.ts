@@ -82,3 +82,41 @@ test("any text gets a verdict, and long runs of one mark don't stall it", async 
     { seed: 1 },
   );
 });
+
+// biome-ignore format: a table like the one above
+test.each<[string, object, string, string]>([
+  ["verify_keywords", { keyword_list: ["tide"] }, "Low Tide.", "Low water."],
+  ["verify_keyword_frequency", { word: "art", N: 2 }, "Art is art, in part.", "Art is a part."],
+  ["validate_forbidden_words", { forbidden_words: ["cat"] }, "Education.", "A cat."],
+  ["verify_letter_frequency", { letter: "z", N: 2 }, "fizz", "fizzz"],
+  ["validate_response_language", { language: "fi" }, "Huomenna menemme järven rannalle uimaan.", "We swim in the lake."],
+  ["verify_paragraph_count", { N: 2 }, "a\n* * *\nb", "a\n\nb"],
+  ["validate_word_constraint", { N: 4, quantifier: "around" }, "a well-known old song", "a song"],
+  ["verify_sentence_constraint", { N: 1, quantifier: "at most" }, "Go on.", "Go. Now."],
+  ["validate_paragraphs", { N: 2, i: 2, first_word: "Then" }, "Rain.\n\nThen sun.", "Then rain.\n\nSun."],
+  ["verify_postscript", { postscript_marker: "P.S." }, "Bye. P.S. Write.", "Bye."],
+  ["validate_placeholders", { N: 1 }, "Dear [name]", "Dear Al"],
+  ["verify_bullet_points", { N: 1 }, "* a", "* a\n* b"],
+  ["validate_title", {}, "<<Fog>>", "Fog"],
+  ["validate_choice", { options: ["yes", "no", "maybe"] }, "Yes, with no doubt.", "yes no maybe"],
+  ["validate_highlighted_sections", { N: 1 }, "*a*", "a"],
+  ["validate_sections", { N: 2, section_splitter: "Part" }, "Hi. Part 1 a Part 2 b", "Part 1 Part 2 Part 3"],
+  ["validate_json_format", {}, "[1]", "[1"],
+  ["validate_repeat_prompt", { original_prompt: "Why?" }, "Why? Because.", "Because."],
+  ["validate_two_responses", {}, "a ****** b", "a ****** a"],
+  ["validate_uppercase", {}, "IT IS LATE", "It is late"],
+  ["validate_lowercase", {}, "it is late", "123"],
+  ["validate_frequency_capital_words", { N: 2, quantifier: "at least" }, "GO NOW", "GO now"],
+  ["validate_end", { end_phrase: "Bye." }, "Ok. Bye.", "Bye. Ok."],
+  ["validate_quotation", {}, '"a"', '"a'],
+  ["validate_no_commas", {}, "a b", "a, b"],
+])("Tülu 3's %s", async (func_name, kwargs, follows, breaks) => {
+  const answer = JSON.stringify({ func_name, N: null, word: null, ...kwargs });
+  expect([(await grade(follows, { answer })).score, (await grade(breaks, { answer })).score]).toEqual([1, 0]);
+});
+
+test("a gold may be a list that holds the text of a list, and an unknown function is not judged", async () => {
+  const answer = ["[{'instruction_id': ['startend:quotation'], 'kwargs': [None]}]"];
+  expect((await grade('"Hi"', { answer })).score).toBe(1);
+  expect((await grade("Hi", { answer: { func_name: "validate_rhyme" } })).score).toBeNull();
+});

@@ -14,12 +14,13 @@ import {
 } from "./text.js";
 
 export type Constraint = (text: string) => boolean;
+export type ConstraintMaker = (id: string, kwargs: unknown) => Constraint;
 
-const amount = z
+export const amount = z
   .union([z.number(), z.bigint(), z.string().min(1)])
   .transform(Number)
   .pipe(z.int().min(0));
-const phrase = z.string().trim().min(1);
+export const phrase = z.string().trim().min(1);
 const relation = z.enum(["less than", "at least", "at most", "more than", "exactly"]);
 
 function compare(found: number, how: z.output<typeof relation>, wanted: number): boolean {
@@ -28,10 +29,10 @@ function compare(found: number, how: z.output<typeof relation>, wanted: number):
 }
 
 /** Keys that the constraint doesn't use are ignored: Parquet gives every row every key, as null. */
-function rule<Shape extends z.ZodRawShape>(
+export function rule<Shape extends z.ZodRawShape>(
   shape: Shape,
   holds: (text: string, kwargs: z.output<z.ZodObject<Shape>>) => boolean,
-): (id: string, kwargs: unknown) => Constraint {
+): ConstraintMaker {
   const schema = z.object(shape);
   return (id, kwargs) => {
     const parsed = parseInput(schema, kwargs, `kwargs of ${id}`);
@@ -44,7 +45,7 @@ function occurrences(text: string, part: string): number {
 }
 
 /** The parts between dividers, or none if two dividers have nothing between them. */
-function divided(text: string, divider: string): string[] {
+export function divided(text: string, divider: string): string[] {
   const parts = text.split(divider).map((part) => part.trim());
   return parts.slice(1, -1).includes("") ? [] : parts.filter(Boolean);
 }
@@ -77,7 +78,7 @@ function firstWord(paragraph: string): string {
   return /^['"]*([^\s.,?!'"]*)/.exec(paragraph.trim())?.[1]?.toLowerCase() ?? "";
 }
 
-const RULES: Record<string, (id: string, kwargs: unknown) => Constraint> = {
+const RULES: Record<string, ConstraintMaker> = {
   "keywords:existence": rule({ keywords: z.array(phrase).min(1) }, (text, { keywords }) =>
     keywords.every((keyword) => occurrences(text, keyword) > 0),
   ),

@@ -4,24 +4,27 @@ import type { Row } from "../../data/types.js";
 import { structured } from "../cells.js";
 import type { Verdict } from "../types.js";
 import { type Constraint, makeConstraint } from "./constraints.js";
+import { makeTuluConstraint } from "./tulu.js";
 
-/** The row itself, or the record in which open-instruct and verl keep the same two lists. */
+/** The row itself, or the record in which open-instruct and verl keep its instructions. */
 function instructionRecord(row: Row): Record<string, unknown> {
   if (row.instruction_id_list != null) return row;
-  const gold = structured(row.answer ?? row.ground_truth);
-  const record = structured(Array.isArray(gold) ? gold[0] : gold);
+  let record = structured(row.answer ?? row.ground_truth);
+  while (Array.isArray(record)) record = structured(record[0]);
   return isRecord(record) ? record : row;
 }
 
 function readConstraints(row: Row): { id: string; holds: Constraint }[] {
   const record = instructionRecord(row);
+  const name = record.func_name;
+  if (typeof name === "string") return [{ id: name, holds: makeTuluConstraint(name, record) }];
   const ids = [structured(record.instruction_id_list ?? record.instruction_id) || []].flat();
-  if (ids.length === 0) throw new InputError("the row has no instruction_id_list");
+  if (ids.length === 0) throw new InputError("the row has no instruction_id_list or func_name");
   const kwargs = [structured(record.kwargs) || []].flat();
   if (kwargs.length > 0 && kwargs.length !== ids.length)
     throw new InputError(`the row has ${ids.length} instructions but ${kwargs.length} kwargs`);
-  return ids.map((name, index) => {
-    const id = String(name).trim().replace(/^en:/, "");
+  return ids.map((written, index) => {
+    const id = String(written).trim().replace(/^en:/, "");
     return { id, holds: makeConstraint(id, structured(kwargs[index]) ?? {}) };
   });
 }
