@@ -33,7 +33,7 @@ function findPython(requested: string | undefined): { path: string; mounts: Moun
 
 /** Throws an InputError if there is no sandbox or no Python. */
 export function pythonRunner(options: CodeOptions): Runner {
-  const sandbox = openSandbox(options.sandbox);
+  const sandbox = openSandbox(options.sandbox, { harness: true });
   const { path, mounts } = findPython(options.python);
   const sources = MODULES.flatMap((name) => [
     name,

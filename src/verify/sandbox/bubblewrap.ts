@@ -66,15 +66,24 @@ export function memoryLimit({ limits, harness }: Confinement): string[] {
   return ["prlimit", `--${harness ? "as" : "data"}=${limits.memoryMb * 2 ** 20}`, "--core=0"];
 }
 
-/** What goes in front of a program's command line. `canDisableUserns` holds from bubblewrap 0.8. */
+/** The installed bubblewrap, and which of its later options it has. */
+export interface Bubblewrap {
+  path: string;
+  /** From 0.7. */
+  canSizeFolders: boolean;
+  /** From 0.8. */
+  canDisableUserns: boolean;
+}
+
+/** What goes in front of a program's command line. */
 export function confine(
   confinement: Confinement,
-  { path, canDisableUserns }: { path: string; canDisableUserns: boolean },
+  { path, canSizeFolders, canDisableUserns }: Bubblewrap,
 ): string[] {
   const { limits, mounts, harness } = confinement;
+  const diskBytes = String(limits.diskMb * 2 ** 20);
   const scratch = (folder: string): string[] => [
-    "--size",
-    String(limits.diskMb * 2 ** 20),
+    ...(canSizeFolders ? ["--size", diskBytes] : []),
     "--tmpfs",
     folder,
   ];
@@ -88,5 +97,7 @@ export function confine(
     ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK],
     // Set inside the user namespace, the process limit counts this sandbox alone.
     ...[...memoryLimit(confinement), `--nproc=${limits.processes}`],
+    // Where a folder can't be limited, each file is.
+    ...(canSizeFolders ? [] : [`--fsize=${diskBytes}`]),
   ];
 }

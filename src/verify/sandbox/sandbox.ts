@@ -5,8 +5,8 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { at } from "../../base/arrays.js";
-import { InputError } from "../../base/errors.js";
 import { type Confinement, confine, memoryLimit } from "./bubblewrap.js";
+import { noSandbox } from "./cures.js";
 
 export const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin";
 
@@ -106,28 +106,26 @@ function unconfined(): Sandbox {
   };
 }
 
-function refusal(cause: string): InputError {
-  return new InputError(
-    `There is no sandbox: ${cause}. Get bubblewrap 0.7 or later (sudo apt install bubblewrap) and allow ` +
-      'user namespaces. On a disposable machine, the reward\'s option "sandbox: none" runs code without one.',
-  );
-}
-
-/** Throws an InputError unless bubblewrap really works here. */
-export function openSandbox(kind: "bubblewrap" | "none"): Sandbox {
+/** Throws an InputError unless bubblewrap really works here. A `harness` asks less of it: it needs no /proc. */
+export function openSandbox(kind: "bubblewrap" | "none", { harness = false } = {}): Sandbox {
   if (kind === "none") return unconfined();
   const places = (process.env.PATH ?? "").split(delimiter).filter(Boolean);
   const path = places.map((folder) => resolve(folder, "bwrap")).find((file) => existsSync(file));
-  if (!path) throw refusal("bwrap is not on the PATH");
+  if (!path) throw noSandbox("bwrap is not on the PATH");
   const help = spawnSync(path, ["--help"], { encoding: "utf8" }).stdout ?? "";
-  const bwrap = { path, canDisableUserns: help.includes("--disable-userns") };
+  const bwrap = {
+    path,
+    canSizeFolders: help.includes("--size"),
+    canDisableUserns: help.includes("--disable-userns"),
+  };
   const limits = { memoryMb: 256, processes: 8, diskMb: 1 };
-  const probe = confine({ limits, mounts: [], harness: true }, bwrap);
+  const probe = confine({ limits, mounts: [], harness }, bwrap);
   const trial = spawnSync(at(probe, 0), [...probe.slice(1), "true"], {
     encoding: "utf8",
     env: { PATH: SYSTEM_PATH },
   });
-  if (trial.status !== 0) throw refusal(`it does not start (${trial.error?.message ?? trial.stderr.trim()})`);
+  if (trial.status !== 0)
+    throw noSandbox(`it does not start (${trial.error?.message ?? trial.stderr.trim()})`);
   return { confined: true, start: (launch) => startProcess(confine(launch, bwrap), launch, "/") };
 }
 
