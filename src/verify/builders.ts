@@ -16,7 +16,9 @@ import type { lengthReward } from "./rewards/length.js";
 import type { repetitionReward } from "./rewards/repetition.js";
 import type { thinkFormatReward } from "./rewards/think-format.js";
 import type { EnsembleName, RewardOptions, RewardSpec } from "./spec.js";
+import type { sqlReward } from "./sql/index.js";
 import type { stepsReward } from "./steps/index.js";
+import type { toolCallReward } from "./tool-call/index.js";
 import type { traceReward } from "./trace/index.js";
 import type { GroupRewardFunction, RewardFunction } from "./types.js";
 
@@ -36,6 +38,8 @@ export const choice = builder<typeof choiceReward>("choice");
 export const countdown = builder<typeof countdownReward>("countdown");
 export const code = builder<typeof codeReward>("code");
 export const command = builder<typeof commandReward>("command");
+export const sql = builder<typeof sqlReward>("sql");
+export const toolCall = builder<typeof toolCallReward>("tool-call");
 export const ifeval = builder<typeof ifevalReward>("ifeval");
 export const jsonSchema = builder<typeof jsonSchemaReward>("json-schema");
 export const thinkFormat = builder<typeof thinkFormatReward>("think-format");

@@ -12,7 +12,9 @@ import { languageReward } from "./rewards/language.js";
 import { lengthReward } from "./rewards/length.js";
 import { repetitionReward } from "./rewards/repetition.js";
 import { thinkFormatReward } from "./rewards/think-format.js";
+import { sqlReward } from "./sql/index.js";
 import { stepsReward } from "./steps/index.js";
+import { toolCallReward } from "./tool-call/index.js";
 import { traceReward } from "./trace/index.js";
 
 /** Every reward that a config can name and that works without a model. */
@@ -23,6 +25,8 @@ export const builtIns: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>([
   ["countdown", countdownReward],
   ["code", codeReward],
   ["command", commandReward],
+  ["sql", sqlReward],
+  ["tool-call", toolCallReward],
   ["ifeval", ifevalReward],
   ["json-schema", jsonSchemaReward],
   ["think-format", thinkFormatReward],

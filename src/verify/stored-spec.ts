@@ -50,6 +50,7 @@ export function resolveSpecPaths(spec: RewardSpec, baseDir: string): RewardSpec 
       if (leaf.use === "model" && (key === "model" || key === "path")) return existsSync(path) ? path : value;
       // An interpreter without a slash is looked up by name.
       if (key === "python") return value.includes("/") ? path : value;
+      if (key === "database") return leaf.use === "sql" ? path : value;
       return ["workspace", "schema", "mounts"].includes(key) ? path : value;
     }) as FullSpec;
   return mapLeaves(spec, resolveLeaf) as RewardSpec;

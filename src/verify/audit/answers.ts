@@ -25,7 +25,9 @@ export function answerOf(row: Row): string | undefined {
 
 /** Reference solutions, in the columns where data sets keep them. */
 export function solutionsOf(row: Row): string[] {
-  return texts([row.solution, row.canonical_solution, row.code, row.patch, row.trace]);
+  // Elsewhere than beside a database, `query` is the question.
+  const queries = [row.gold_sql, row.sql, row.SQL, row.db_id && row.query];
+  return texts([row.solution, row.canonical_solution, row.code, row.patch, row.trace, ...queries]);
 }
 
 export function withReasoning(response: string): string {

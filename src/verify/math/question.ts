@@ -23,7 +23,7 @@ const DESCENDING = new RegExp(
 );
 /** An order counts only in a sentence that asks for something, and not in one that sets the scene. */
 const REQUEST =
-  /\b(?:list|arrange|sort|rank|write|give|enter|express|put|state|find|what|compute|determine|answers?)\b|^\W*order\b|排列/i;
+  /(?<!\b(?:the|an?|this) )\b(?:list|arrange|sort|rank|write|give|enter|express|put|state|find|what|compute|determine|answers?)\b|^\W*order\b|排列/i;
 
 function orderAskedIn(prompt: string): Order | undefined {
   if (/\bin any order\b/i.test(prompt)) return undefined;
