@@ -29,8 +29,6 @@ std::vector<const Kernels*> runnable() {
 
 std::atomic<const Kernels*> chosen = runnable().front();
 
-const Kernels& kernels() { return *chosen; }
-
 Tensor product(const Tensor& left, const Factor& right, Index columns, const Tensor& into = {}) {
   const Index rows = left.size(0), depth = left.size(1);
   const Rows out = into.defined() ? Rows(into, rows, columns) : newRows(rows, columns);
@@ -94,7 +92,7 @@ struct CheckedAttention {
     TORCH_CHECK(size > 0 && size % 16 == 0 && size <= kMaxHeadSize && key.width % size == 0 &&
                     query.width % key.width == 0,
                 "unsupported head size ", size, " for queries ", q.sizes(), " and keys ", k.sizes());
-    checkMatrix(blocks, -1, 5, at::kLong);
+    checkMatrix(blocks, -1, 6, at::kLong);
     const auto* list = static_cast<const Block*>(blocks.data_ptr());
     for (const Block* block = list; block < list + blocks.size(0); block++) {
       TORCH_CHECK(block->queryStart >= 0 && block->keyStart >= 0 && block->queryCount > 0 && block->keyCount > 0 &&
@@ -118,6 +116,8 @@ Tensor checkedTokens(const Tensor& tokens, const Rows& logits) {
 }
 
 }  // namespace
+
+const Kernels& kernels() { return *chosen; }
 
 std::vector<std::string> instructionSets() {
   std::vector<std::string> names;

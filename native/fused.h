@@ -30,7 +30,7 @@ Tensor matrixProduct(const Tensor& left, const Tensor& right, const Tensor& into
 Tensor project(const Tensor& x, const Tensor& weight, int64_t outputs);
 Tensor projectBack(const Tensor& grad, const Tensor& weight, int64_t inputs);
 
-// `blocks` is [n, 5] in int64, as in Block. Returns the result and each softmax's log-sum.
+// `blocks` is [n, 6] in int64, as in Block. Returns the result and each softmax's log-sum.
 std::tuple<Tensor, Tensor> attend(const Tensor& query, const Tensor& key, const Tensor& value,
                                   const Tensor& blocks, int64_t headSize);
 std::vector<Tensor> attendBackward(const Tensor& query, const Tensor& key, const Tensor& value,

@@ -11,6 +11,9 @@
 
 namespace rlvr {
 
+// Those of the instruction set in use.
+const Kernels& kernels();
+
 inline Index ceilDivide(Index a, Index b) { return (a + b - 1) / b; }
 
 inline void checkMatrix(const Tensor& t, Index rows = -1, Index columns = -1, at::ScalarType type = at::kFloat) {

@@ -210,8 +210,9 @@ def score(model, case):
     """Returns logits, log-probs and entropies, and leaves the gradients on the model."""
     values = {}
     for index, (completion, coefficients) in enumerate(zip(case["completions"], case["coefficients"])):
-        logits = model(torch.tensor([case["prompt"] + completion])).logits[0]
-        logps = torch.log_softmax(logits[len(case["prompt"]) - 1 : -1] / TEMPERATURE, -1)
+        prompt = case["prompts"][index] if "prompts" in case else case["prompt"]
+        logits = model(torch.tensor([prompt + completion])).logits[0]
+        logps = torch.log_softmax(logits[len(prompt) - 1 : -1] / TEMPERATURE, -1)
         chosen = logps[range(len(completion)), completion]
         (chosen * torch.tensor(coefficients)).sum().backward()
         values.setdefault("logits", logits[-4:])
@@ -220,12 +221,12 @@ def score(model, case):
     return values
 
 
-def add_adapter(model, folder, name, scale):
+def add_adapter(model, folder, name, scale, targets="all-linear"):
     torch.manual_seed(100)
     config = LoraConfig(
         r=4,
         lora_alpha=8,
-        target_modules="all-linear",
+        target_modules=targets,
         task_type="CAUSAL_LM",
         fan_in_fan_out=model.config.model_type == "gpt2",
     )

@@ -1,6 +1,7 @@
 // The floor under a step: its matrix products, at the best rate that this machine gives any product.
 import { at, range, sum } from "../../src/base/arrays.js";
-import { linearRoles } from "../../src/model/architecture.js";
+import { linearsOf } from "../../src/model/architecture.js";
+import { outputsOf } from "../../src/model/blocks/block.js";
 import { readArchitecture } from "../../src/model/families/index.js";
 import { ensureAddon } from "../../src/setup/index.js";
 import { loadAddon } from "../../src/tensor/addon.js";
@@ -36,9 +37,9 @@ export function productsOfStep({
   groupSize = 1,
   maxTokens = 0,
 }: Job): number {
-  const { layers, vocabulary, hidden } = readArchitecture(model);
-  const layouts = layers.flatMap((layer) => linearRoles.map((role) => layer[role]));
-  const trunk = sum(layouts.map(({ inputs, parts }) => inputs * sum(parts.map((part) => part.outputs))));
+  const architecture = readArchitecture(model);
+  const { vocabulary, hidden } = architecture;
+  const trunk = sum(linearsOf(architecture).map((linear) => linear.inputs * outputsOf(linear)));
   const promptTokens = promptsPerStep * loadTokenizer(model).encode(String(at<unknown>(prompts, 0))).length;
   const completionTokens = promptsPerStep * groupSize * maxTokens;
   return 3 * 2 * ((promptTokens + completionTokens) * trunk + completionTokens * vocabulary * hidden);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Index kQueryTile = 96;
 
-// How many of the `count` keys that begin at `offset` in the block `query` may see.
+// How many of the `count` keys that begin at `offset` in the block are not in the future of `query`.
 inline Index visibleKeys(const Block& block, Index query, Index offset, Index count) {
   if (!block.causal) return count;
   return least(count, block.keyCount - (block.queryStart + block.queryCount - 1 - query) - offset);
@@ -19,6 +19,16 @@ inline Index visibleKeys(const Block& block, Index query, Index offset, Index co
 // The first query that sees the key at `offset` in the block.
 inline Index firstQuery(const Block& block, Index offset) {
   return block.queryStart + (block.causal ? most(0, offset - block.keyCount + block.queryCount) : 0);
+}
+
+// How many of the keys that begin at `offset` in the block have left the window of `query`.
+inline Index hiddenKeys(const Block& block, Index query, Index offset) {
+  return block.hidden + (query - block.queryStart) - offset;
+}
+
+// One past the last query whose window reaches the panel at `offset` in the block.
+inline Index endQuery(const Block& block, Index offset) {
+  return block.queryStart + least(block.queryCount, least(offset + kPanel, block.keyCount) - block.hidden);
 }
 
 // out[rows, size] += left[rows, depth] * right[depth, size]
@@ -33,6 +43,10 @@ inline Index wholeVectors(Index count) { return (count + kLanes - 1) / kLanes * 
 
 inline Vector maskedLoad(const float* from, Index visible) {
   return laneNumbers() < uint32_t(most(visible, 0)) ? load(from) : splat(kMasked);
+}
+
+inline void maskFirst(float* scores, Index count) {
+  for (Index j = 0; j < count; j++) scores[j] = kMasked;
 }
 
 // Query vectors [begin, end) of one key head, numbered token by token and then by head within the group.
@@ -52,10 +66,12 @@ inline void attendTile(const Attention& a, Index keyHead, Index begin, Index end
     mass[i] = 0;
   }
   for (const Block* block = a.blocks; block < a.blocks + a.blockCount; block++) {
-    const Index last = least(end, (block->queryStart + block->queryCount) * group) - begin;
+    if ((block->queryStart + block->queryCount) * group <= begin) continue;
     for (Index offset = 0; offset < block->keyCount; offset += kPanel) {
       const Index first = most(begin, firstQuery(*block, offset) * group) - begin;
-      if (first >= last) break;
+      const Index last = least(end, endQuery(*block, offset) * group) - begin;
+      if (first >= end - begin) break;
+      if (first >= last) continue;
       const Index count =
           visibleKeys(*block, (begin + last - 1) / group, offset, least(kPanel, block->keyCount - offset));
       const Index key = block->keyStart + offset, width = wholeVectors(count);
@@ -69,6 +85,7 @@ inline void attendTile(const Attention& a, Index keyHead, Index begin, Index end
       for (Index i = first; i < last; i++) {
         float* row = scores + (i - first) * kPanel;
         const Index visible = visibleKeys(*block, (begin + i) / group, offset, count);
+        maskFirst(row, hiddenKeys(*block, (begin + i) / group, offset));
         Vector top = splat(peak[i]), added{};
         for (Index j = 0; j < width; j += kLanes) top = larger(top, maskedLoad(row + j, visible - j));
         const float newPeak = largest(top);
@@ -106,10 +123,9 @@ inline void attendBackward(const Attention& a, const AttentionGradients& g, Inde
   alignas(64) float keys[kMaxHeadSize * kPanel], values[kMaxHeadSize * kPanel];
   alignas(64) float probabilities[kQueryTile * kPanel], slopes[kQueryTile * kPanel];
   for (const Block* block = a.blocks; block < a.blocks + a.blockCount; block++) {
-    const Index last = block->queryStart + block->queryCount;
     for (Index offset = 0; offset < block->keyCount; offset += kPanel) {
       const Index key = block->keyStart + offset, count = least(kPanel, block->keyCount - offset);
-      const Index width = wholeVectors(count), keySlot = key * stride + head * size;
+      const Index width = wholeVectors(count), keySlot = key * stride + head * size, last = endQuery(*block, offset);
       const float* keyRows = a.key.data + key * a.key.rowStride + keyHead * size;
       transposeToPanel(keyRows, a.key.rowStride, count, size, keys);
       transposeToPanel(a.value.data + key * a.value.rowStride + keyHead * size, a.value.rowStride, count, size,
@@ -126,6 +142,7 @@ inline void attendBackward(const Attention& a, const AttentionGradients& g, Inde
           }
           const float expected = total(products), logSum = a.logSum[(first + i) * a.heads + head];
           const Index visible = visibleKeys(*block, first + i, offset, count);
+          maskFirst(probabilities + i * kPanel, hiddenKeys(*block, first + i, offset));
           for (Index j = 0, at = i * kPanel; j < width; j += kLanes, at += kLanes) {
             const Vector p = exponential(maskedLoad(probabilities + at, visible - j) * scale - logSum);
             store(probabilities + at, p);

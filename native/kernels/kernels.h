@@ -12,7 +12,10 @@ using Index = int64_t;
 constexpr Index kPanel = 64;
 // Rows that one register tile covers.
 constexpr Index kTileRows = 6;
-constexpr Index kMaxHeadSize = 256;
+constexpr Index kMaxHeadSize = 512;
+// Limits of the delta rule.
+constexpr Index kMaxKeySize = 256;
+constexpr Index kMaxPieceTokens = 16;
 
 struct Matrix {
   const float* data;
@@ -60,9 +63,10 @@ struct Product {
 };
 
 // Queries [queryStart, +queryCount) see keys [keyStart, +keyCount). If causal, the last query sees the last
-// key, and each earlier query one key fewer.
+// key, and each earlier query one key fewer. A sliding window hides the first `hidden` keys from the first query,
+// and one more from each later query. Without a window, `hidden` is far below zero.
 struct Block {
-  int64_t queryStart, queryCount, keyStart, keyCount, causal;
+  int64_t queryStart, queryCount, keyStart, keyCount, causal, hidden;
 };
 
 struct Attention {
@@ -80,6 +84,26 @@ struct AttentionGradients {
   float *query, *key, *value;
 };
 
+// Tokens [start, +count) take the state in slot `from` of a table, and leave theirs in slot `to`. Slot 0 is zeros.
+struct Piece {
+  int64_t start, count, from, to;
+};
+
+struct DeltaRule {
+  Matrix query, key;       // [tokens, keyHeads * keySize]
+  Matrix value;            // [tokens, heads * valueSize]
+  Matrix decay, strength;  // [tokens, heads]
+  Index heads, keyHeads, keySize, valueSize;  // both sizes are multiples of 16
+  const Piece* pieces;
+  Index pieceCount;
+};
+
+// Shaped as in DeltaRule, but query and key get one slice per value head. All results but `value` start at zero.
+struct DeltaRuleGradients {
+  const float* out;
+  float *query, *key, *value, *decay, *strength;
+};
+
 struct Softmax {
   float logSum, entropy;
 };
@@ -92,7 +116,11 @@ struct Kernels {
   void (*quantise)(const Product&, Index panel, Format, float* blocks);
   void (*attend)(const Attention&, Index keyHead, Index begin, Index end);
   void (*attendBackward)(const Attention&, const AttentionGradients&, Index head);
+  void (*deltaRule)(const DeltaRule&, Index head, float* states, Index slotStride, float* out);
+  // The two tables start at zero. No two pieces may write one slot.
+  void (*deltaRuleBackward)(const DeltaRule&, const DeltaRuleGradients&, Index head, float* states, float* stateGrads);
   // The rest take one row.
+  void (*multiplyAdd)(const float* a, const float* b, Index n, float* out);
   void (*quantiseRow)(const float* x, Index n, QuantisedRun* runs);
   void (*rmsNorm)(const float* x, const float* weight, float epsilon, Index n, float* out);
   void (*rmsNormBackward)(const float* x, const float* weight, const float* grad, float epsilon, Index n,

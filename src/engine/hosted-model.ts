@@ -5,6 +5,7 @@ import { Network, type NetworkSpec } from "../model/network.js";
 import { Optimizer } from "../model/optimizer.js";
 import type { Sequence } from "../model/packing.js";
 import { Pass, type PassOptions, type PerToken } from "../model/pass.js";
+import { tokenizerFolderOf } from "../model/tokenizer-folder.js";
 import { type Job, Sampler } from "../sampler/sampler.js";
 import type { SampleEvents, SampleRequest } from "../sampler/types.js";
 import type { Backend } from "../tensor/backend.js";
@@ -16,7 +17,7 @@ export class HostedModel {
   readonly network: Network;
   readonly #optimizer?: Optimizer;
   readonly #samplers: Record<"full" | "int8", Sampler>;
-  readonly #folder: string;
+  readonly #spec: NetworkSpec;
   /** How to fail each job that is being sampled. */
   readonly #jobs = new Map<Job, (error: unknown) => void>();
   #sampling = false;
@@ -28,7 +29,7 @@ export class HostedModel {
     this.network = new Network(spec, backend);
     this.#optimizer = spec.train && new Optimizer(this.network.parameters);
     this.#samplers = { full: new Sampler(this.network), int8: new Sampler(this.network, { int8: true }) };
-    this.#folder = spec.folder;
+    this.#spec = spec;
   }
 
   get optimizer(): Optimizer {
@@ -109,7 +110,7 @@ export class HostedModel {
   }
 
   #loadTokenizer(): Tokenizer {
-    this.#tokenizer ??= loadTokenizer(this.#folder);
+    this.#tokenizer ??= loadTokenizer(tokenizerFolderOf(this.#spec));
     return this.#tokenizer;
   }
 

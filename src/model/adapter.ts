@@ -14,28 +14,23 @@ import {
   readAdapterConfig,
   writeAdapterConfig,
 } from "./adapter-config.js";
-import {
-  type Architecture,
-  type LayerLayout,
-  type LinearLayout,
-  type LinearRole,
-  linearRoles,
-  type Part,
-} from "./architecture.js";
+import { type Architecture, linearsOf, weightShapes } from "./architecture.js";
+import type { LinearLayout, Part } from "./blocks/block.js";
+import { isOutsideText, peftModule, storedModule } from "./families/multimodal.js";
 import { expectTensor, listTensors, readTensor, sourcesOf, writeTensors } from "./safetensors.js";
 import { type Parameter, singleParameter } from "./weights.js";
-
-export type LayerAdapter = Partial<Record<LinearRole, LowRank>>;
 
 type Module = Part & { inputs: number };
 
 function modulesOf(architecture: Architecture): Module[] {
-  const layouts = architecture.layers.flatMap((layer) => linearRoles.map((role) => layer[role]));
+  const layouts = linearsOf(architecture).filter((layout) => !layout.noAdapter);
   return layouts.flatMap(({ parts, inputs }) => parts.map((part) => ({ ...part, inputs })));
 }
 
+const peftPrefix = "base_model.model.";
+
 function peftName(module: string, matrix: "A" | "B"): string {
-  return `base_model.model.${module}.lora_${matrix}.weight`;
+  return `${peftPrefix}${module}.lora_${matrix}.weight`;
 }
 
 function shortName(module: string): string {
@@ -93,12 +88,21 @@ export class Adapter {
 
   static load(architecture: Architecture, device: string, folder: string): Adapter {
     const file = join(folder, adapterWeightsFile);
-    const stored = listTensors(file);
-    const modules = modulesOf(architecture).filter(({ name }) => stored.has(peftName(name, "A")));
+    const forText = [...listTensors(file).values()].filter(
+      ({ name }) => !isOutsideText(name.replace(peftPrefix, "")),
+    );
+    const moduleOf = (name: string): string => name.replace(peftPrefix, "").replace(/\.lora_.*/, "");
     const { rank, alpha } = readAdapterConfig(
       folder,
-      modules.map(({ name }) => name),
+      forText.map(({ name }) => moduleOf(name)),
     );
+    const stored = new Map(
+      forText.map((tensor) => {
+        const module = moduleOf(tensor.name);
+        return [tensor.name.replace(module, storedModule(module, architecture)), tensor];
+      }),
+    );
+    const modules = modulesOf(architecture).filter(({ name }) => stored.has(peftName(name, "A")));
     const shapes = new Map(
       modules.flatMap(({ name, inputs, outputs }) => [
         [peftName(name, "A"), [rank, inputs]],
@@ -119,9 +123,17 @@ export class Adapter {
     }));
   }
 
-  /** A layer's pairs stacked as its weights are, with the scale folded in. */
-  forLayer(layout: LayerLayout): LayerAdapter {
-    return scope(() => Object.fromEntries(linearRoles.map((role) => [role, this.#stack(layout[role])])));
+  /** The pairs of these modules stacked as their weights are, with the scale folded in. */
+  stack({ parts }: LinearLayout): LowRank | undefined {
+    const downs = parts.flatMap(({ name }) => this.#pairs.get(name)?.down ?? []);
+    const device = downs[0]?.device;
+    if (!device) return undefined;
+    return scope(() => {
+      const ups = parts.map(
+        ({ name, outputs }) => this.#pairs.get(name)?.up ?? ops.zeros([outputs, 0], "f32", device),
+      );
+      return { down: ops.cat(downs, 0), up: ops.scale(ops.blockDiagonal(ups), this.#scale) };
+    });
   }
 
   /** A module's weight, [outputs, inputs], with the update added in fp32. */
@@ -136,17 +148,12 @@ export class Adapter {
 
   save(folder: string, base: BaseModel): void {
     const tensors = [...this.#pairs].flatMap(([name, { down, up }]): [string, Tensor][] => [
-      [peftName(name, "A"), down],
-      [peftName(name, "B"), up],
+      [peftName(peftModule(name), "A"), down],
+      [peftName(peftModule(name), "B"), up],
     ]);
     writeTensors(join(folder, adapterWeightsFile), sourcesOf(tensors));
-    const names = [...this.#pairs.keys()];
-    const short = new Set(names.map(shortName));
-    const whole = modulesOf(this.#architecture).every(
-      ({ name }) => short.has(shortName(name)) === this.#pairs.has(name),
-    );
     const { transposed } = this.#architecture;
-    writeAdapterConfig(folder, { ...this.#shape, base, targets: whole ? [...short] : names, transposed });
+    writeAdapterConfig(folder, { ...this.#shape, base, targets: this.#targets(), transposed });
   }
 
   free(): void {
@@ -157,13 +164,14 @@ export class Adapter {
     return this.#shape.alpha / this.#shape.rank;
   }
 
-  #stack({ parts }: LinearLayout): LowRank | undefined {
-    const downs = parts.flatMap(({ name }) => this.#pairs.get(name)?.down ?? []);
-    const device = downs[0]?.device;
-    if (!device) return undefined;
-    const ups = parts.map(
-      ({ name, outputs }) => this.#pairs.get(name)?.up ?? ops.zeros([outputs, 0], "f32", device),
+  /** Short names such as `q_proj`, unless PEFT would take them for modules that have no pair here. */
+  #targets(): string[] {
+    const names = [...this.#pairs.keys()];
+    const short = new Set(names.map(shortName));
+    const paths = [...weightShapes(this.#architecture).keys()].map((name) => name.replace(/\.\w+$/, ""));
+    const isAmbiguous = paths.some(
+      (path) => !this.#pairs.has(path) && path.split(".").some((part) => short.has(part)),
     );
-    return { down: ops.cat(downs, 0), up: ops.scale(ops.blockDiagonal(ups), this.#scale) };
+    return isAmbiguous ? names.map(peftModule) : [...short];
   }
 }

@@ -5,7 +5,7 @@ import type { Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { scope, type Tensor, withGrad } from "../tensor/tensor.js";
 import { floats, integers, toFloats } from "../tensor/transfer.js";
-import type { Weights } from "./weights.js";
+import type { WeightSet } from "./weights.js";
 
 export interface HeadPass {
   /** [rows, width], row by row. */
@@ -18,22 +18,31 @@ export interface HeadPass {
 /** Logits of this many chunks are kept for the backward pass. The rest are computed again. */
 const keptChunks = 2;
 
+/** [rows, vocabulary]. No gradient needs the result itself, so the caller may overwrite it. */
+export function logitsOf({ architecture, backend, head }: WeightSet, hidden: Tensor): Tensor {
+  const { logitScale, logitCap } = architecture;
+  return scope(() => {
+    const logits = backend.project(logitScale ? ops.scale(hidden, logitScale) : hidden, head);
+    return logitCap ? ops.scale(ops.tanh(ops.scale(logits, 1 / logitCap)), logitCap) : logits;
+  });
+}
+
 /** Each row's log-prob of its token, then its entropy. Logits are made a chunk at a time. */
 export function readTokens(
-  weights: Weights,
+  weights: WeightSet,
   hidden: Tensor,
   { tokens, temperature, grad }: { tokens: number[]; temperature: number; grad: boolean },
 ): HeadPass {
   const { backend, head } = weights;
   const scale = 1 / temperature;
   const size = Math.max(32, Math.floor(backend.budget.logitBytes / (4 * head.outputs)));
-  const logitsOf = (input: Tensor): Tensor => withGrad(grad, () => backend.project(input, head));
+  const project = (input: Tensor): Tensor => withGrad(grad, () => logitsOf(weights, input));
   const pieces = chunks(range(tokens.length), size).map((rows, index) =>
     scope(() => {
       const start = at(rows, 0);
       const input = ops.detach(ops.narrow(hidden, 0, start, rows.length)).requireGrad();
       const ids = integers(tokens.slice(start, start + rows.length), [rows.length], backend.device);
-      const logits = logitsOf(input);
+      const logits = project(input);
       const stats = backend.tokenStats(logits, ids, scale);
       return {
         start,
@@ -58,7 +67,7 @@ export function readTokens(
     backward: (gradients) => {
       const results = pieces.map(({ start, count, input, ids, stats, logits: kept }) =>
         scope(() => {
-          const logits = kept ?? logitsOf(input);
+          const logits = kept ?? project(input);
           const own = floats(gradients.subarray(2 * start, 2 * (start + count)), [count, 2], backend.device);
           logits.backward(backend.tokenStatsBackward(logits, ids, scale, stats, own));
           logits.free();

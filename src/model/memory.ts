@@ -1,7 +1,15 @@
 // How much memory training will take, worked out from shapes before anything is loaded. The estimate errs high.
 import { at, sum } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
-import { type Architecture, linearRoles, weightShapes } from "./architecture.js";
+import {
+  type Architecture,
+  cacheSizes,
+  type LayerLayout,
+  linearsOf,
+  residualsOf,
+  weightShapes,
+} from "./architecture.js";
+import { outputsOf } from "./blocks/block.js";
 
 export interface Workload {
   architecture: Architecture;
@@ -30,26 +38,41 @@ const overhead = 0.6e9;
 /** Freed blocks that the allocator can't use again. */
 const slack = 1.2;
 
+function sizeOf(shape: number[]): number {
+  return shape.reduce((a, b) => a * b, 1);
+}
+
+/** Those that text uses. */
 export function countWeights(architecture: Architecture): number {
-  return sum([...weightShapes(architecture).values()].map((shape) => shape.reduce((a, b) => a * b)));
+  return sum([...weightShapes({ ...architecture, unused: undefined }).values()].map(sizeOf));
 }
 
 function residentBytes({ architecture, bytes, loraRank, trained, reference, int8Sampler }: Workload): number {
-  const { vocabulary, hidden, layers } = architecture;
-  const parts = layers.flatMap((layer) =>
-    linearRoles.flatMap((role) =>
-      layer[role].parts.map(({ outputs }) => ({ outputs, inputs: layer[role].inputs })),
-    ),
-  );
-  const linear = sum(parts.map(({ inputs, outputs }) => inputs * outputs));
-  const frozen = linear * bytes.weight + (architecture.head ? 2 : 1) * vocabulary * hidden * bytes.table;
+  const { vocabulary, hidden } = architecture;
+  const linears = linearsOf(architecture);
+  const linear = sum(linears.map((layout) => layout.inputs * outputsOf(layout)));
+  const all = countWeights(architecture);
+  const frozen = linear * bytes.weight + (all - linear) * bytes.table;
   const sampler = int8Sampler ? 1.07 * (linear + vocabulary * hidden) : 0;
   // A trained number has its value, its gradient and two moments in fp32, and at times one more copy.
-  if (loraRank)
-    return (
-      frozen + sampler + 20 * trained * loraRank * sum(parts.map(({ inputs, outputs }) => inputs + outputs))
-    );
-  return (reference ? frozen : 0) + sampler + 20 * trained * countWeights(architecture);
+  if (!loraRank) return (reference ? frozen : 0) + sampler + 20 * trained * all;
+  const adapted = linears.filter((layout) => !layout.noAdapter);
+  const sides = sum(adapted.map((layout) => layout.parts.length * layout.inputs + outputsOf(layout)));
+  return frozen + sampler + 20 * trained * loraRank * sides;
+}
+
+/** The numbers that each stage keeps for a token, until the backward pass. */
+function activationsOf({ opening, layers, hidden }: Architecture): number[] {
+  const ofLayer = (layer: LayerLayout): number =>
+    sum(residualsOf(layer).map(({ block, after }) => block.activations + (after ? 3 : 2) * hidden));
+  return [opening?.activations ?? 0, ...layers.map(ofLayer)];
+}
+
+function cacheBytes({ architecture, bytes, budget, cached, longest }: Workload): number {
+  const { perToken, perSequence } = cacheSizes(architecture);
+  // A prompt keeps a state beside each of its completions, of which there are at least two.
+  const states = cached && 1.5 * (cached / longest) * perSequence * 4;
+  return Math.min(budget.cacheBytes, cached * perToken * bytes.activation + states);
 }
 
 export function estimateBytes(
@@ -57,21 +80,17 @@ export function estimateBytes(
   { microBatchTokens, activationCheckpointing }: PassPlan,
 ): number {
   const { architecture, bytes, budget } = work;
-  const { layers, hidden, keyHeads, headSize, vocabulary } = architecture;
-  const { qkv, out, up, down } = at(layers, 0);
-  const widths = (layout: typeof qkv): number => sum(layout.parts.map((part) => part.outputs));
-  const layer =
-    4 * hidden + widths(qkv) * (at(layers, 0).headNorms ? 2 : 1) + out.inputs + widths(up) + down.inputs;
+  const { layers, hidden, vocabulary, logitCap } = architecture;
+  const stages = activationsOf(architecture);
+  const layer = Math.max(...stages);
   // Two layers' worth of gradients exist beside what the graph keeps.
-  const kept = activationCheckpointing ? layers.length * hidden + 3 * layer : (layers.length + 2) * layer;
+  const kept =
+    (activationCheckpointing ? layers.length * hidden + at(stages, 0) + layer : sum(stages)) + 2 * layer;
   const tokens = Math.max(microBatchTokens, work.longest);
   const logits = Math.min(4 * tokens * vocabulary, 3 * Math.max(budget.logitBytes, 128 * vocabulary));
-  const pass = work.trained * tokens * kept * bytes.activation + logits;
-  const cache = Math.min(
-    budget.cacheBytes,
-    work.cached * 2 * layers.length * keyHeads * headSize * bytes.activation,
-  );
-  return overhead + residentBytes(work) + slack * Math.max(pass, cache + 2048 * 2 * layer * bytes.activation);
+  const pass = work.trained * tokens * kept * bytes.activation + logits * (logitCap ? 2 : 1);
+  const sampling = cacheBytes(work) + 2048 * 2 * layer * bytes.activation;
+  return overhead + residentBytes(work) + slack * Math.max(pass, sampling);
 }
 
 /** The fastest plan that fits, within what the user has fixed. `preferred` is the device's best pass size. */

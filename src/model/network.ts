@@ -2,17 +2,26 @@
 // LoRA policy, its reference and its critic cost one copy of the base.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { readJson, writeJson } from "../base/files.js";
-import type { Backend, Projection } from "../tensor/backend.js";
+import type { Backend, LowRank, Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
-import { Adapter, type LayerAdapter } from "./adapter.js";
+import { toBytes } from "../tensor/transfer.js";
+import { Adapter } from "./adapter.js";
 import type { BaseModel, LoraShape } from "./adapter-config.js";
-import type { Decoder } from "./decoder.js";
+import { weightShapes } from "./architecture.js";
+import type { LinearLayout } from "./blocks/block.js";
+import type { Decoder, Shared } from "./decoder.js";
 import { readArchitecture } from "./families/index.js";
-import { expectTensor, listTensors, readTensor, sourcesOf, writeTensors } from "./safetensors.js";
+import {
+  expectTensor,
+  listTensors,
+  readTensor,
+  sourcesOf,
+  type TensorSource,
+  writeTensors,
+} from "./safetensors.js";
 import { copyTokenizer, tokenizerFolderOf } from "./tokenizer-folder.js";
 import {
   type Parameter,
@@ -21,6 +30,7 @@ import {
   unstack,
   type WeightSet,
   Weights,
+  weightReader,
 } from "./weights.js";
 
 export const scalarHeadFile = "scalar_head.safetensors";
@@ -37,22 +47,22 @@ export interface NetworkSpec {
   storage?: Storage;
 }
 
-const shared = new Map<string, { weights: Weights; users: number }>();
+const frozen = new Map<string, { weights: Weights; users: number }>();
 
 function borrowFrozen(
   { folder, storage }: NetworkSpec,
   backend: Backend,
 ): { weights: Weights; release(): void } {
   const key = JSON.stringify([folder, backend.name, storage]);
-  const entry = shared.get(key) ?? {
+  const entry = frozen.get(key) ?? {
     weights: new Weights({ folder, backend, storage, trainable: false }),
     users: 0,
   };
-  shared.set(key, entry);
+  frozen.set(key, entry);
   entry.users++;
   const release = (): void => {
     if (--entry.users > 0) return;
-    shared.delete(key);
+    frozen.delete(key);
     entry.weights.free();
   };
   return { weights: entry.weights, release };
@@ -66,7 +76,7 @@ export class Network {
   readonly #scalarHead?: Projection & { bias: Tensor };
   readonly #cleanUps: (() => void)[] = [];
   /** The adapter as the decoder reads it, stacked once per update and not once per decoded token. */
-  readonly #stacked: LayerAdapter[] = [];
+  readonly #stacked = new Map<LinearLayout, LowRank | undefined>();
   readonly #stackedArena = new Arena();
   #int8?: WeightSet;
   readonly #int8Arena = new Arena();
@@ -119,23 +129,31 @@ export class Network {
       throw new InputError(`token id ${stray} is outside the vocabulary of ${vocabulary}`);
   }
 
-  layer(decoder: Decoder, index: number, x: Tensor, grad: boolean): Tensor {
-    const layout = at(this.weights.architecture.layers, index);
+  /** One of the decoder's stages, with the adapter. */
+  stage(decoder: Decoder, index: number, x: Tensor, shared: Shared, grad: boolean): [Tensor, Shared] {
     const adapter = this.#adapter;
-    if (!adapter || grad) return scope(() => decoder.layer(index, x, adapter?.forLayer(layout)));
-    this.#stacked[index] ??= this.#stackedArena.run(() => adapter.forLayer(layout));
-    return decoder.layer(index, x, this.#stacked[index]);
+    if (!adapter) return decoder.stage(index, x, shared);
+    return decoder.stage(index, x, shared, (linear) => {
+      if (grad) return adapter.stack(linear);
+      if (!this.#stacked.has(linear)) {
+        this.#stackedArena.run(() => this.#stacked.set(linear, adapter.stack(linear)));
+      }
+      return this.#stacked.get(linear);
+    });
   }
 
   /** The hidden states of `rows`, ready for a head. */
   trunk(decoder: Decoder, rows: number[], grad = false): Tensor {
     return scope(() => {
-      const last = this.weights.layers.reduce((x, _, index) => {
-        const next = this.layer(decoder, index, x, grad);
+      const shared: Shared = {};
+      let x = decoder.embed();
+      for (let index = 0; index < decoder.stageCount; index++) {
+        const [next, added] = this.stage(decoder, index, x, shared, grad);
+        Object.assign(shared, added);
         x.free();
-        return next;
-      }, decoder.embed());
-      return decoder.finish(last, rows);
+        x = next;
+      }
+      return decoder.finish(x, rows);
     });
   }
 
@@ -152,7 +170,7 @@ export class Network {
 
   /** Must follow every change to the parameters. */
   parametersChanged(): void {
-    this.#stacked.length = 0;
+    this.#stacked.clear();
     this.#stackedArena.free();
     if (this.#spec.train?.lora !== false) return;
     this.#int8 = undefined;
@@ -181,9 +199,20 @@ export class Network {
 
   #saveWhole(folder: string): void {
     const source = this.#spec.folder;
+    const { architecture, parameters } = this.weights;
+    const read = weightReader(source, architecture);
     scope(() => {
-      const tensors = this.weights.parameters.flatMap((parameter) => unstack(parameter, parameter.tensor));
-      writeTensors(join(folder, "model.safetensors"), sourcesOf(tensors));
+      const trained = new Map(parameters.flatMap((parameter) => unstack(parameter, parameter.tensor)));
+      const untrained = [...weightShapes(architecture)].filter(([name]) => !trained.has(name));
+      const copies = untrained.map(
+        ([name, shape]): TensorSource => ({
+          name,
+          shape,
+          dtype: "f32",
+          write: (take) => scope(() => toBytes(ops.to(read(name), "f32"), take)),
+        }),
+      );
+      writeTensors(join(folder, "model.safetensors"), [...sourcesOf(trained), ...copies]);
     });
     const config = readJson(join(source, "config.json")) as object;
     writeJson(join(folder, "config.json"), { ...config, torch_dtype: "float32", dtype: "float32" });

@@ -1,8 +1,16 @@
 // Packs sequences as a prefix tree, so that whatever they share runs once: the system prompt, a group's
 // prompt, and the opening words of completions that begin alike. Gradients add up where branches meet.
 import { at, groupBy, range, sharedLength } from "../base/arrays.js";
-import type { Span } from "../tensor/backend.js";
-import type { PackedTokens } from "./decoder.js";
+import type { Link, Segment, Span } from "../tensor/backend.js";
+
+export interface PackedTokens {
+  tokens: number[];
+  positions: number[];
+  /** Runs of tokens, one after another, as attention sees them. */
+  segments: Segment[];
+  /** The same runs, as recurrent layers see them. */
+  links: Link[];
+}
 
 export interface Sequence {
   prompt: readonly number[];
@@ -13,9 +21,9 @@ type Tokens = readonly number[];
 
 /** `rows[i][p]` is the packed row of sequence i's token at position p. */
 export function packTree(sequences: readonly Tokens[]): PackedTokens & { rows: number[][] } {
-  const packed: PackedTokens = { tokens: [], positions: [], segments: [] };
+  const packed: PackedTokens = { tokens: [], positions: [], segments: [], links: [] };
   const rows = sequences.map((): number[] => []);
-  const branch = (members: number[], from: number, context: Span[]): void => {
+  const branch = (members: number[], from: number, context: Span[], state: number): void => {
     const alive = members.filter((member) => at(sequences, member).length > from);
     for (const alike of groupBy(alive, (member) => at(sequences, member)[from]).values()) {
       const lists = alike.map((member) => at(sequences, member));
@@ -27,10 +35,12 @@ export function packTree(sequences: readonly Tokens[]): PackedTokens & { rows: n
         packed.positions.push(position);
       }
       packed.segments.push({ count: span.count, keyStart: span.start, context });
-      branch(alike, end, [...context, span]);
+      const finalState = packed.segments.length;
+      packed.links.push({ count: span.count, from: state, to: finalState });
+      branch(alike, end, [...context, span], finalState);
     }
   };
-  branch(range(sequences.length), 0, []);
+  branch(range(sequences.length), 0, [], 0);
   return { ...packed, rows };
 }
 

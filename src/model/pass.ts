@@ -1,9 +1,9 @@
 // One micro-batch forward and back: numbers per completion token out, a coefficient for each in. No loss is
 // known here.
-import { at } from "../base/arrays.js";
+import { at, range } from "../base/arrays.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor, withGrad } from "../tensor/tensor.js";
-import { Decoder } from "./decoder.js";
+import { Decoder, type Shared } from "./decoder.js";
 import { type HeadPass, readScalars, readTokens } from "./heads.js";
 import type { Network } from "./network.js";
 import { packTree, type Sequence } from "./packing.js";
@@ -116,20 +116,44 @@ function wholeTrunk(network: Network, decoder: Decoder, rows: number[], grad: bo
   return { hidden, backward: (gradient) => hidden.backward(gradient) };
 }
 
+/** One backward pass from several outputs of a graph. */
+function backwardFromAll(pairs: [output: Tensor, gradient: Tensor][]): void {
+  const joined = (tensors: Tensor[]): Tensor =>
+    tensors.length === 1
+      ? at(tensors, 0)
+      : ops.cat(
+          tensors.map((tensor) => ops.reshape(tensor, [-1])),
+          0,
+        );
+  withGrad(true, () => joined(pairs.map(([output]) => output))).backward(
+    joined(pairs.map(([, gradient]) => gradient)),
+  );
+}
+
 function recomputedTrunk(network: Network, decoder: Decoder, rows: number[]): Trunk {
-  const stages = [
-    ...network.weights.layers.map(
-      (_, index) => (x: Tensor, grad: boolean) => network.layer(decoder, index, x, grad),
-    ),
-    (x: Tensor) => decoder.finish(x, rows),
-  ];
+  /** Leaves, which gather the gradients of the stages that read them. */
+  const shared: Shared = {};
+  const run = (index: number, x: Tensor, grad: boolean): [Tensor, Shared] =>
+    index < decoder.stageCount
+      ? network.stage(decoder, index, x, shared, grad)
+      : [decoder.finish(x, rows), {}];
+  const stages = range(decoder.stageCount + 1);
   const inputs = [decoder.embed()];
-  for (const stage of stages) inputs.push(stage(at(inputs, -1), false));
+  for (const index of stages) {
+    const [output, added] = run(index, at(inputs, index), false);
+    inputs.push(output);
+    for (const [name, tensor] of Object.entries(added)) shared[name] = ops.detach(tensor).requireGrad();
+  }
   const backward = (last: Tensor): void => {
-    const gradient = stages.reduceRight((outer, stage, index) => {
+    const gradient = stages.reduceRight((outer, index) => {
       const inner = scope(() => {
         const input = ops.detach(at(inputs, index)).requireGrad();
-        withGrad(true, () => stage(input, true)).backward(outer);
+        const [output, added] = withGrad(true, () => run(index, input, true));
+        const others = Object.entries(added).map(([name, tensor]): [Tensor, Tensor] => [
+          tensor,
+          shared[name]?.grad as Tensor,
+        ]);
+        backwardFromAll([[output, outer], ...others]);
         return input.grad as Tensor;
       });
       outer.free();

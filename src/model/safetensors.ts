@@ -93,6 +93,12 @@ export function shardNames(index: string): string[] {
   return [...new Set(Object.values(parseInput(schema, readJson(index), index).weight_map))];
 }
 
+/** False while some of a model's weights have yet to be downloaded. */
+export function hasModelTensors(folder: string): boolean {
+  const has = (name: string): boolean => existsSync(join(folder, name));
+  return has("model.safetensors") || (has(shardIndex) && shardNames(join(folder, shardIndex)).every(has));
+}
+
 /** A model folder's tensors, sharded or not. */
 export function listModelTensors(folder: string): Map<string, StoredTensor> {
   const single = join(folder, "model.safetensors");

@@ -1,31 +1,17 @@
 // A checkpoint's weights on a device, arranged as the decoder uses them: q, k and v as one matrix, gate and
 // up as another. They are either all frozen or all trainable in fp32.
-import { at, sum } from "../base/arrays.js";
+import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import type { Backend, Frozen, Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
-import { floats } from "../tensor/transfer.js";
-import {
-  type Architecture,
-  type LinearLayout,
-  type LinearRole,
-  linearRoles,
-  type Part,
-  weightShapes,
-} from "./architecture.js";
+import { type Architecture, linearsOf, weightLayouts, weightShapes } from "./architecture.js";
+import { type LinearLayout, outputsOf, type Part, type TensorLayout } from "./blocks/block.js";
 import { readArchitecture } from "./families/index.js";
 import { areIdentical, expectTensor, listModelTensors, readTensor } from "./safetensors.js";
 
-export interface Norm {
-  weight: Tensor;
-  bias?: Tensor;
-}
-
-export interface Layer extends Record<LinearRole, Projection> {
-  attentionNorm: Norm;
-  mlpNorm: Norm;
-  headNorms?: { query: Norm; key: Norm };
+export function projectionKey({ parts }: LinearLayout): string {
+  return at(parts, 0).name;
 }
 
 /** A trainable tensor, and the tensors of the checkpoint that are stacked in it. */
@@ -56,7 +42,7 @@ export function weightReader(folder: string, architecture: Architecture): (name:
       return [name, expectTensor(found, name, shape, folder)];
     }),
   );
-  const head = stored.get("lm_head.weight");
+  const head = stored.get("lm_head.weight") ?? stored.get("language_model.lm_head.weight");
   const embedding = checked.get(`${architecture.embedding}.weight`);
   if (!architecture.head && head && embedding && !areIdentical(head, embedding)) {
     throw new InputError(
@@ -72,7 +58,7 @@ export type Storage = "bf16" | "nf4";
 /** What a decoder reads. */
 export type WeightSet = Pick<
   Weights,
-  "architecture" | "backend" | "embedding" | "positions" | "layers" | "finalNorm" | "head"
+  "architecture" | "backend" | "embedding" | "tensors" | "projections" | "head"
 >;
 
 export interface WeightOptions {
@@ -90,23 +76,21 @@ export class Weights {
   readonly backend: Backend;
   readonly parameters: Parameter[] = [];
   readonly embedding: Tensor;
-  /** The learned table, or RoPE's frequencies. */
-  readonly positions: Tensor;
-  readonly layers: Layer[];
-  readonly finalNorm: Norm;
+  /** Norms and all else that is not a linear module, by the checkpoint's names. */
+  readonly tensors = new Map<string, Tensor>();
+  /** By `projectionKey`. */
+  readonly projections = new Map<string, Projection>();
   readonly head: Projection;
   readonly #arena = new Arena();
   readonly #options: WeightOptions;
-  readonly #shapes: Map<string, number[]>;
   readonly #read: (name: string) => Tensor;
 
   constructor(options: WeightOptions) {
     const architecture = readArchitecture(options.folder);
-    const { embedding, positions, head, vocabulary, hidden } = architecture;
+    const { embedding, head, vocabulary, hidden } = architecture;
     this.architecture = architecture;
     this.backend = options.backend;
     this.#options = options;
-    this.#shapes = weightShapes(architecture);
     this.#read = weightReader(options.folder, architecture);
     try {
       // A tied head and its embedding are one tensor, in the form that the head needs.
@@ -115,26 +99,13 @@ export class Weights {
         { parts: [{ name: headName, outputs: vocabulary }], inputs: hidden, bias: false },
         true,
       );
-      this.embedding = head ? this.#table(`${embedding}.weight`) : this.head.weight;
-      this.positions =
-        "table" in positions
-          ? this.#table(`${positions.table}.weight`)
-          : this.#own(() =>
-              floats(positions.frequencies, [positions.frequencies.length], this.backend.device),
-            );
-      this.layers = architecture.layers.map((layout) => ({
-        attentionNorm: this.#norm(layout.attentionNorm),
-        mlpNorm: this.#norm(layout.mlpNorm),
-        headNorms: layout.headNorms && {
-          query: this.#norm(layout.headNorms.query),
-          key: this.#norm(layout.headNorms.key),
-        },
-        qkv: this.#projection(layout.qkv),
-        out: this.#projection(layout.out),
-        up: this.#projection(layout.up),
-        down: this.#projection(layout.down),
-      }));
-      this.finalNorm = this.#norm(architecture.finalNorm);
+      this.embedding = head
+        ? this.#tensor({ name: `${embedding}.weight`, shape: [vocabulary, hidden], use: "table" })
+        : this.head.weight;
+      for (const layout of weightLayouts(architecture)) {
+        if ("parts" in layout) this.projections.set(projectionKey(layout), this.#projection(layout));
+        else this.tensors.set(layout.name, this.#tensor(layout));
+      }
     } catch (error) {
       this.free();
       throw error;
@@ -149,15 +120,16 @@ export class Weights {
   inInt8(): WeightSet {
     const { toInt8 } = this.backend;
     if (!toInt8) throw new InputError("samplerPrecision: int8 needs the CPU in fp32. Use auto or full.");
-    const layers = this.layers.map((layer, index) => {
-      const layout = at(this.architecture.layers, index);
-      const small = linearRoles.map((role) => [
-        role,
-        { ...layer[role], ...toInt8(layer[role], layout[role].inputs) },
-      ]);
-      return { ...layer, ...Object.fromEntries(small) } as Layer;
+    const small = (projection: Projection, inputs: number): Projection => ({
+      ...projection,
+      ...toInt8(projection, inputs),
     });
-    return { ...this, layers, head: { ...this.head, ...toInt8(this.head, this.architecture.hidden) } };
+    const projections = new Map(this.projections);
+    for (const linear of linearsOf(this.architecture)) {
+      const key = projectionKey(linear);
+      projections.set(key, small(projections.get(key) as Projection, linear.inputs));
+    }
+    return { ...this, projections, head: small(this.head, this.architecture.hidden) };
   }
 
   #own<T>(make: () => T): T {
@@ -171,18 +143,17 @@ export class Weights {
     return tensor;
   }
 
-  /** Rows are looked up, so a frozen table keeps its stored type. */
-  #table(name: string): Tensor {
+  #tensor({ name, shape, use, constant }: TensorLayout): Tensor {
     const { trainable, storage } = this.#options;
-    if (trainable) return this.#parameter([{ name, outputs: this.#rowsOf(name) }], () => this.#read(name));
-    return this.#own(() => ops.to(this.#read(name), storage && "bf16", this.backend.device));
+    if (trainable && !constant)
+      return this.#parameter([{ name, outputs: at(shape, 0) }], () => this.#read(name));
+    const tableType = storage && "bf16";
+    const dtype = use === "table" ? tableType : use === "precise" ? "f32" : this.backend.dtype;
+    return this.#own(() => ops.to(this.#read(name), dtype, this.backend.device));
   }
 
-  #vector(modules: string[], suffix: string): Tensor {
-    const parts = modules.map((module) => ({
-      name: `${module}.${suffix}`,
-      outputs: this.#rowsOf(`${module}.${suffix}`),
-    }));
+  #bias(modules: Part[]): Tensor {
+    const parts = modules.map(({ name, outputs }) => ({ name: `${name}.bias`, outputs }));
     const stacked = (): Tensor =>
       ops.cat(
         parts.map((part) => this.#read(part.name)),
@@ -192,24 +163,16 @@ export class Weights {
     return this.#own(() => ops.to(stacked(), this.backend.dtype, this.backend.device));
   }
 
-  #rowsOf(name: string): number {
-    return at(this.#shapes.get(name) ?? [], 0);
-  }
-
-  #norm(name: string): Norm {
-    const bias = this.architecture.norm.kind === "layer" ? this.#vector([name], "bias") : undefined;
-    return { weight: this.#vector([name], "weight"), bias };
-  }
-
   /** The head is never stored transposed, and never goes below 16 bits. */
-  #projection({ parts, bias }: LinearLayout, isHead = false): Projection {
+  #projection(layout: LinearLayout, isHead = false): Projection {
+    const { parts, bias } = layout;
     const { trainable, storage, adjust = (_, weight) => weight } = this.#options;
     const transposed = this.architecture.transposed && !isHead;
     const module = ({ name }: Part): Tensor => {
       const stored = this.#read(`${name}.weight`);
       return adjust(name, transposed ? ops.transpose(stored, 0, 1) : stored);
     };
-    const stacked = (): Tensor => ops.cat(parts.map(module), 0);
+    const stacked = (): Tensor => (parts.length > 1 ? ops.cat(parts.map(module), 0) : module(at(parts, 0)));
     const frozen = (): Frozen =>
       storage === "nf4" && !isHead
         ? this.backend.freeze(stacked(), storage)
@@ -217,13 +180,8 @@ export class Weights {
     const names = parts.map(({ name, outputs }) => ({ name: `${name}.weight`, outputs }));
     return {
       ...(trainable ? { weight: this.#parameter(names, stacked, transposed) } : this.#own(frozen)),
-      outputs: sum(parts.map((part) => part.outputs)),
-      bias: bias
-        ? this.#vector(
-            parts.map((part) => part.name),
-            "bias",
-          )
-        : undefined,
+      outputs: outputsOf(layout),
+      bias: bias ? this.#bias(parts) : undefined,
     };
   }
 }

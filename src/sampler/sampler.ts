@@ -5,8 +5,10 @@
 import { at, chunks, groupBy, range, sharedLength, sum } from "../base/arrays.js";
 import { RunError } from "../base/errors.js";
 import { uniformAt } from "../base/random.js";
-import { Decoder, type PackedTokens } from "../model/decoder.js";
+import { Decoder } from "../model/decoder.js";
+import { logitsOf } from "../model/heads.js";
 import type { Network } from "../model/network.js";
+import type { PackedTokens } from "../model/packing.js";
 import type { Draw, Span } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { scope, type Tensor } from "../tensor/tensor.js";
@@ -56,16 +58,6 @@ function sampleOf(row: Row): Sample {
 
 function spansOf(prefixes: Prefix[]): Span[] {
   return prefixes.flatMap((prefix) => prefix.span ?? []);
-}
-
-function append(batch: Batch, tokens: readonly number[], keyStart: number, context: Span[]): void {
-  const position = sum(context.map((span) => span.count));
-  tokens.forEach((token, offset) => {
-    batch.tokens.push(token);
-    batch.positions.push(position + offset);
-    batch.slots.push(keyStart + offset);
-  });
-  batch.segments.push({ count: tokens.length, keyStart, context });
 }
 
 export class Sampler {
@@ -141,21 +133,47 @@ export class Sampler {
   /** Gives every running completion one more token. */
   step(): void {
     if (this.#waiting.length > 0 && !this.#sessions.isEmpty) this.#cache.closeGaps();
-    const batch: Batch = { tokens: [], positions: [], segments: [], slots: [], reads: [] };
+    const batch: Batch = { tokens: [], positions: [], segments: [], links: [], slots: [], reads: [] };
     for (const row of this.#running) {
       const { ids } = sampleOf(row);
-      const { start } = row.span as Span;
-      const written = ids.length - 1;
-      const context = [...spansOf(row.prefixes), ...(written > 0 ? [{ start, count: written }] : [])];
       batch.reads.push(batch.tokens.length);
-      append(batch, ids.slice(-1), start + written, context);
+      this.#append(batch, ids.slice(-1), spansOf(row.prefixes), row.span as Span, ids.length - 1);
     }
+    if (this.#waiting.length > 0) this.#dropUnneededStates();
     this.#admit(batch);
     this.#draw(batch);
     this.tokensRun += batch.tokens.length;
     const rows = this.#running;
     for (const [job, own] of groupBy(rows, (row) => row.job)) job.onTokens?.(own.map(latestToken));
     this.#running = rows.filter((row) => !this.#ends(row));
+  }
+
+  /** Adds tokens that go in `span`, after the `written` ones that it holds already. */
+  #append(batch: Batch, tokens: readonly number[], earlier: Span[], span: Span, written = 0): void {
+    const context = written > 0 ? [...earlier, { start: span.start, count: written }] : earlier;
+    const position = sum(context.map(({ count }) => count));
+    const keyStart = span.start + written;
+    tokens.forEach((token, offset) => {
+      batch.tokens.push(token);
+      batch.positions.push(position + offset);
+      batch.slots.push(keyStart + offset);
+    });
+    const { states } = this.#cache;
+    const from = states.slotOf(written > 0 ? span : earlier.at(-1));
+    batch.segments.push({ count: tokens.length, keyStart, context });
+    batch.links.push({ count: tokens.length, from, to: states.slotOf(span) });
+  }
+
+  /** The keys of a prefix are read by all that follows it, but its recurrent state only by the next token. */
+  #dropUnneededStates(): void {
+    const starting = this.#running.filter((row) => sampleOf(row).ids.length === 1);
+    const next = [...starting, ...this.#waiting.map((rows) => at(rows, 0))];
+    const needed = [
+      ...this.#running.map((row) => row.span),
+      ...next.map((row) => spansOf(row.prefixes).at(-1)),
+      ...this.#sessions.lastSpans,
+    ];
+    this.#cache.states.keepOnly(new Set(needed));
   }
 
   #admit(batch: Batch): void {
@@ -168,12 +186,12 @@ export class Sampler {
       const fits =
         this.#running.length + rows.length <= this.#network.weights.backend.budget.rows &&
         (prefilled === 0 || prefilled + tokens <= prefillTokens) &&
-        this.#sessions.makeRoom(tokens + rows.length * limit);
+        this.#sessions.makeRoom(tokens + rows.length * limit, fresh.length + rows.length);
       if (!fits && this.#running.length > 0) return;
       for (const prefix of fresh) {
         const context = spansOf(prefixes);
         prefix.span = this.#cache.reserve(prefix.tokens.length);
-        append(batch, prefix.tokens, prefix.span.start, context);
+        this.#append(batch, prefix.tokens, context, prefix.span);
       }
       for (const row of rows) {
         row.span = this.#cache.reserve(limit);
@@ -196,9 +214,9 @@ export class Sampler {
       return { scale: 1 / temperature, uniform: uniformAt(row.seed, sampleOf(row).ids.length) };
     });
     scope(() => {
-      const decoder = new Decoder(weights, batch, this.#cache.writer(batch.slots));
+      const decoder = new Decoder(weights, batch, this.#cache.forPass(batch.slots));
       const reads = [...new Set(batch.reads)];
-      let logits = backend.project(this.#network.trunk(decoder, reads), weights.head);
+      let logits = logitsOf(weights, this.#network.trunk(decoder, reads));
       if (reads.length < draws.length) {
         const copies = batch.reads.map((read) => reads.indexOf(read));
         logits = ops.indexSelect(logits, 0, integers(copies, [copies.length], backend.device));

@@ -37,6 +37,11 @@ export class Sessions {
     return this.#kept.size === 0;
   }
 
+  /** The span that each session would go on from. */
+  get lastSpans(): (Span | undefined)[] {
+    return [...this.#kept.values()].map((prefixes) => prefixes.at(-1)?.span);
+  }
+
   /** The prefixes of the first of these sessions that `ids` extend. None if there is no such session. */
   extendedBy(ids: readonly number[], names: readonly string[]): Prefix[] {
     for (const name of names) {
@@ -59,12 +64,12 @@ export class Sessions {
     this.#kept.delete(name);
   }
 
-  /** Releases the oldest sessions until the cache has room for `count` more slots. Returns whether it has. */
-  makeRoom(count: number): boolean {
+  /** Releases the oldest sessions until the cache has room for more slots and spans. Returns whether it has. */
+  makeRoom(count: number, spans: number): boolean {
     for (const name of this.#kept.keys()) {
-      if (this.#cache.hasRoom(count)) return true;
+      if (this.#cache.hasRoom(count, spans)) return true;
       this.release(name);
     }
-    return this.#cache.hasRoom(count);
+    return this.#cache.hasRoom(count, spans);
   }
 }

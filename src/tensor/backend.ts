@@ -17,6 +17,36 @@ export interface Segment {
 
 export type Attend = (query: Tensor, key: Tensor, value: Tensor) => Tensor;
 
+/**
+ * A run of tokens as a recurrent layer sees it: it starts from the state in slot `from`, and leaves its own in slot
+ * `to`. Slot 0 is the state before any token. A slot that is written in a batch is read only by later links.
+ */
+export interface Link {
+  count: number;
+  from: number;
+  to: number;
+}
+
+/** Neighbouring heads share a key head. */
+export interface DeltaSizes {
+  heads: number;
+  keyHeads: number;
+  keySize: number;
+  valueSize: number;
+}
+
+export interface DeltaInputs {
+  query: Tensor;
+  key: Tensor;
+  value: Tensor;
+  /** These two have one number per head. */
+  logDecay: Tensor;
+  strength: Tensor;
+}
+
+/** With `states`, an fp32 [slots, heads * keySize * valueSize], it reads and writes them, and has no gradient. */
+export type DeltaRule = (inputs: DeltaInputs, states?: Tensor) => Tensor;
+
 /** Adds `(x · downᵀ) · upᵀ` to a projection. */
 export interface LowRank {
   down: Tensor;
@@ -65,7 +95,11 @@ export interface Backend {
   /** RoPE on each row's first `heads` heads. `cos` and `sin` are [tokens, headSize / 2]. */
   rotate(x: Tensor, cos: Tensor, sin: Tensor, heads: number): Tensor;
   /** Prepares attention for segments that lie one after another. The result serves every layer. */
-  planAttention(segments: readonly Segment[], headSize: number): Attend;
+  planAttention(segments: readonly Segment[], headSize: number, window?: number): Attend;
+  /** The same for the gated delta rule. How a state is laid out in its slot is the backend's own affair. */
+  planDeltaRule(links: readonly Link[], sizes: DeltaSizes): DeltaRule;
+  /** For each token, the sum over taps of `rows[sources[token, tap]] * weight[tap]`. */
+  convolve(rows: Tensor, weight: Tensor, sources: Tensor): Tensor;
 
   /** [rows, 3] in f32: the token's log-prob and the entropy of softmax(logits · scale), then a private value. */
   tokenStats(logits: Tensor, tokens: Tensor, scale: number): Tensor;

@@ -23,6 +23,7 @@ export const abs = operator<[T]>("aten::abs");
 export const add = operator<[T, T]>("aten::add.Tensor");
 export const addScalar = operator<[T, number]>("aten::add.Scalar");
 export const argmax = operator<[T, dim: number, keep: boolean]>("aten::argmax");
+export const argsort = operator<[T]>("aten::argsort");
 export const blockDiagonal = operator<[T[]]>("aten::block_diag");
 export const bucketize = operator<[T, boundaries: T]>("aten::bucketize.Tensor");
 export const cat = operator<[T[], dim: number]>("aten::cat");
@@ -43,6 +44,8 @@ export const largest = operator<[T, dims: number[], keep: boolean]>("aten::amax"
 export const lessThan = operator<[T, T]>("aten::lt.Tensor");
 export const linear = operator<[T, weight: T, bias?: T]>("aten::linear");
 export const logSoftmax = operator<[T, dim: number]>("aten::log_softmax.int");
+export const lowerTriangle = operator<[T, diagonal: number]>("aten::tril");
+export const matmul = operator<[T, T]>("aten::matmul");
 export const mul = operator<[T, T]>("aten::mul.Tensor");
 export const narrow = operator<[T, dim: number, start: number, length: number]>("aten::narrow");
 export const outer = operator<[T, T]>("aten::outer");
@@ -50,12 +53,17 @@ export const pad = operator<[T, beforeAndAfter: number[]]>("aten::constant_pad_n
 export const reshape = operator<[T, shape: number[]]>("aten::reshape");
 export const scale = operator<[T, number]>("aten::mul.Scalar");
 export const scatterAdd = operator<[T, dim: number, index: T, source: T]>("aten::scatter_add");
+export const sigmoid = operator<[T]>("aten::sigmoid");
 export const silu = operator<[T]>("aten::silu");
 export const sin = operator<[T]>("aten::sin");
+export const softmax = operator<[T, dim: number]>("aten::softmax.int");
+export const softplus = operator<[T]>("aten::softplus");
 export const split = operator<[T, sizes: number[], dim: number], T[]>("aten::split_with_sizes");
 export const stack = operator<[T[]]>("aten::stack");
 export const sub = operator<[T, T]>("aten::sub.Tensor");
 export const sum = operator<[T, dims: number[], keep: boolean]>("aten::sum.dim_IntList");
+export const tanh = operator<[T]>("aten::tanh");
+export const topK = operator<[T, count: number], [values: T, indices: T]>("aten::topk");
 export const transpose = operator<[T, number, number]>("aten::transpose.int");
 export const where = operator<[condition: T, T, T]>("aten::where.self");
 export const gelu = operator<[T, approximate: "tanh" | "none"]>("aten::gelu");
@@ -88,6 +96,10 @@ export const adamWInto = operator<
 
 const emptyOp = operator<[number[], ...Options]>("aten::empty.memory_format");
 const zerosOp = operator<[number[], ...Options]>("aten::zeros");
+const fullOp = operator<[number[], value: number, ...Options]>("aten::full");
+const solveOp = operator<[T, T, upper: boolean, left: boolean, unitDiagonal: boolean]>(
+  "aten::linalg_solve_triangular",
+);
 const toOp =
   operator<
     [
@@ -106,6 +118,16 @@ export function empty(shape: number[], dtype: Dtype, device = "cpu"): Tensor {
 
 export function zeros(shape: number[], dtype: Dtype, device = "cpu"): Tensor {
   return zerosOp(shape, dtypes[dtype].code, undefined, device);
+}
+
+/** In fp32. */
+export function filled(shape: number[], value: number, device = "cpu"): Tensor {
+  return fullOp(shape, value, dtypes.f32.code, undefined, device);
+}
+
+/** The x for which `matrix · x = right`, reading only what is below the diagonal and taking the diagonal as ones. */
+export function solveUnitLower(matrix: Tensor, right: Tensor): Tensor {
+  return solveOp(matrix, right, false, true, true);
 }
 
 /** Shares memory with `tensor` if nothing has to change. CUDA stages an upload, so that need not wait for it. */

@@ -5,6 +5,7 @@ import type { Attend, Segment } from "./backend.js";
 import * as ops from "./ops.js";
 import { scope, type Tensor } from "./tensor.js";
 import { integers } from "./transfer.js";
+import { withinWindow } from "./window.js";
 
 interface Placed extends Segment {
   queryStart: number;
@@ -19,7 +20,13 @@ interface Bucket {
 }
 
 /** Also notes in `places` where each real query's result will lie, counting from `offset`. */
-function padBucket(segments: Placed[], offset: number, places: Int32Array, device: string): Bucket {
+function padBucket(
+  segments: Placed[],
+  offset: number,
+  places: Int32Array,
+  window: number | undefined,
+  device: string,
+): Bucket {
   const size = segments.length;
   const queryWidth = Math.max(...segments.map((segment) => segment.count));
   const keyWidth = Math.max(...segments.map((segment) => segment.keyCount));
@@ -38,15 +45,17 @@ function padBucket(segments: Placed[], offset: number, places: Int32Array, devic
       for (let index = 0; index < count; index++) keys[next++] = start + index;
     }
   });
-  return scope(() => ({
-    size,
-    queries: integers(queries, [queries.length], device),
-    keys: integers(keys, [keys.length], device),
-    mask: ops.lessThan(
-      integers(range(keyWidth), [keyWidth], device),
-      integers(visible, [size, 1, queryWidth, 1], device),
-    ),
-  }));
+  return scope(() => {
+    const columns = integers(range(keyWidth), [keyWidth], device);
+    const ends = integers(visible, [size, 1, queryWidth, 1], device);
+    const causal = ops.lessThan(columns, ends);
+    return {
+      size,
+      queries: integers(queries, [queries.length], device),
+      keys: integers(keys, [keys.length], device),
+      mask: window ? ops.mul(causal, ops.lessThan(ends, ops.addScalar(columns, window + 1))) : causal,
+    };
+  });
 }
 
 /** CUDA's fused kernel takes a mask, but not fewer key heads than query heads, so the counts are made equal. */
@@ -76,9 +85,15 @@ function attendBucket(
   return ops.reshape(ops.transpose(result, 1, 2), [-1, width]);
 }
 
-export function planPlainAttention(segments: readonly Segment[], headSize: number, device: string): Attend {
+export function planPlainAttention(
+  segments: readonly Segment[],
+  headSize: number,
+  window: number | undefined,
+  device: string,
+): Attend {
   let tokens = 0;
-  const placed = segments.map((segment): Placed => {
+  const placed = segments.map((whole): Placed => {
+    const segment = withinWindow(whole, window);
     tokens += segment.count;
     const keyCount = segment.count + sum(segment.context.map((span) => span.count));
     return { ...segment, queryStart: tokens - segment.count, keyCount };
@@ -88,7 +103,7 @@ export function planPlainAttention(segments: readonly Segment[], headSize: numbe
   const places = new Int32Array(tokens);
   let padded = 0;
   const buckets = [...alike.values()].map((members) => {
-    const bucket = padBucket(members, padded, places, device);
+    const bucket = padBucket(members, padded, places, window, device);
     padded += at(bucket.queries.shape, 0);
     return bucket;
   });

@@ -3,6 +3,7 @@ import { at } from "../base/arrays.js";
 import type { Backend } from "./backend.js";
 import * as ops from "./ops.js";
 import { planPlainAttention } from "./plain-attention.js";
+import { planPlainDeltaRule } from "./plain-delta-rule.js";
 import { fromNf4, toNf4 } from "./plain-nf4.js";
 import { type Dtype, scope, type Tensor } from "./tensor.js";
 import { floats } from "./transfer.js";
@@ -75,7 +76,12 @@ export function plainBackend(device: string, dtype: Dtype): Backend {
         return ops.cat([ops.reshape(ops.cat(pairs, 2), [tokens, turned]), rest], 1);
       }),
 
-    planAttention: (segments, headSize) => planPlainAttention(segments, headSize, device),
+    planAttention: (segments, headSize, window) => planPlainAttention(segments, headSize, window, device),
+
+    planDeltaRule: (links, sizes) => planPlainDeltaRule(links, sizes, device),
+
+    convolve: (rows, weight, sources) =>
+      scope(() => ops.sum(ops.mul(ops.embedding(rows, sources), cast(weight)), [1], false)),
 
     tokenStats: (logits, tokens, scale) =>
       scope(() => {

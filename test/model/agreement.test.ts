@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { plainBackend } from "../../src/tensor/plain.js";
 import { expectGradients, expectLogits, loadReference, logitsOf, withNetwork } from "../support/agreement.js";
 import { backends, device, fixtureModel, forbidLeaks, relativeGap } from "../support/engine.js";
+import { checkFamily } from "../support/family-checks.js";
 
 forbidLeaks();
 
@@ -27,3 +28,8 @@ describe.each(["llama", "llama3", "qwen2", "qwen3", "gpt2"])("%s agrees with tra
     expect(relativeGap(logits, reference.read("logits"))).toBeLessThan(0.1);
   });
 });
+
+// One for each kind of block. test/slow/families.test.ts has every family.
+describe.each(["qwen3_5_text", "gemma4_text", "lfm2", "qwen3_moe"])("%s agrees with transformers", (family) =>
+  checkFamily(fixtureModel(family)),
+);

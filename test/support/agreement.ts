@@ -3,11 +3,13 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { Decoder } from "../../src/model/decoder.js";
+import { logitsOf as headLogits } from "../../src/model/heads.js";
 import { Network } from "../../src/model/network.js";
 import { packTree } from "../../src/model/packing.js";
 import { Pass } from "../../src/model/pass.js";
 import { listTensors, readTensor } from "../../src/model/safetensors.js";
 import { unstack } from "../../src/model/weights.js";
+import * as ops from "../../src/tensor/ops.js";
 import { scope } from "../../src/tensor/tensor.js";
 import { toFloats } from "../../src/tensor/transfer.js";
 import { largestGap, relativeGap } from "./engine.js";
@@ -19,7 +21,10 @@ export function loadReference(folder) {
     ...json,
     adapter: join(folder, "adapter"),
     names: [...stored.keys()],
-    sequences: json.completions.map((completion) => ({ prompt: json.prompt, completion })),
+    sequences: json.completions.map((completion, index) => ({
+      prompt: json.prompts?.[index] ?? json.prompt,
+      completion,
+    })),
     read: (name) => scope(() => toFloats(readTensor(stored.get(name)))),
   };
 }
@@ -39,7 +44,7 @@ export function logitsOf(network, ids, count = 1) {
   return scope(() => {
     const packed = packTree([ids]);
     const hidden = network.trunk(new Decoder(weights, packed), packed.rows[0].slice(-count));
-    return toFloats(weights.backend.project(hidden, weights.head));
+    return toFloats(headLogits(weights, hidden));
   });
 }
 
@@ -56,7 +61,9 @@ export function runPass(network, sequences, coefficients, options = {}) {
 
 export function takeGradients(network, wanted = (_name) => true) {
   return scope(() => {
-    const named = network.parameters.flatMap((parameter) => unstack(parameter, parameter.tensor.grad));
+    // An expert that no token chose has no gradient.
+    const gradientOf = (tensor) => tensor.grad ?? ops.zeros(tensor.shape, "f32");
+    const named = network.parameters.flatMap((parameter) => unstack(parameter, gradientOf(parameter.tensor)));
     for (const { tensor } of network.parameters) tensor.clearGrad();
     return new Map(named.filter(([name]) => wanted(name)).map(([name, tensor]) => [name, toFloats(tensor)]));
   });

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { range } from "../../src/base/arrays.js";
 import { deriveSeed } from "../../src/base/random.js";
 import { packTree } from "../../src/model/packing.js";
+import { planConvolution } from "../../src/tensor/convolution.js";
 import * as ops from "../../src/tensor/ops.js";
 import { plainBackend } from "../../src/tensor/plain.js";
 import { scope, withGrad } from "../../src/tensor/tensor.js";
@@ -43,6 +44,23 @@ function expectSame(fused, shapes, compute) {
   );
   for (const [index, values] of actual.entries()) expectClose(values, expected[index]);
 }
+
+const run = (length, token) => Array(length).fill(token);
+const branches = fc.array(fc.tuple(between(0, 1), between(0, 90), between(1, 110)), {
+  minLength: 1,
+  maxLength: 5,
+});
+const trees = fc
+  .tuple(between(0, 70), branches)
+  .map(([shared, parts]) =>
+    packTree(
+      parts.map(([prompt, middle, own], index) => [
+        ...run(shared, 0),
+        ...run(middle, 1 + prompt),
+        ...run(own, 3 + index),
+      ]),
+    ),
+  );
 
 describe.each(Object.keys(backends).filter((name) => name !== "plain"))("%s", (name) => {
   const sizes = [
@@ -105,29 +123,54 @@ describe.each(Object.keys(backends).filter((name) => name !== "plain"))("%s", (n
       );
     }));
 
-  test("attention over a tree of sequences", () => {
-    const branches = fc.array(fc.tuple(between(0, 1), between(0, 90), between(1, 110)), {
-      minLength: 1,
-      maxLength: 5,
-    });
-    const heads = [fc.constantFrom(16, 64, 80, 128), between(1, 2), between(1, 3)];
+  test("attention over a tree of sequences, with and without a window", () => {
+    const heads = [fc.constantFrom(16, 64, 80, 128, 512), between(1, 2), between(1, 3)];
     forAll(
-      [between(0, 70), branches, ...heads],
-      (shared, parts, headSize, keyHeads, group) => {
-        const run = (length, token) => Array(length).fill(token);
-        const { tokens, segments } = packTree(
-          parts.map(([prompt, middle, own], index) => [
-            ...run(shared, 0),
-            ...run(middle, 1 + prompt),
-            ...run(own, 3 + index),
-          ]),
-        );
+      [trees, ...heads, fc.option(between(1, 140), { nil: undefined, freq: 3 })],
+      ({ tokens, segments }, headSize, keyHeads, group, window) => {
         const [query, key] = [keyHeads * group, keyHeads].map((count) => [tokens.length, count * headSize]);
         expectSame(backends[name](), [query, key, key], (backend, q, k, v) =>
-          backend.planAttention(segments, headSize)(q, k, v),
+          backend.planAttention(segments, headSize, window)(q, k, v),
         );
       },
       12,
+    );
+  });
+
+  test("a convolution over a tree", () =>
+    forAll(
+      [trees, fc.constantFrom(1, 37, 530), between(2, 4)],
+      ({ tokens, links }, width, taps) =>
+        expectSame(
+          backends[name](),
+          [
+            [tokens.length, width],
+            [width, 1, taps],
+          ],
+          (backend, x, weight) => planConvolution(backend, links, taps)(x, weight),
+        ),
+      4,
+    ));
+
+  test("the delta rule over a tree", () => {
+    const size = fc.constantFrom(16, 48);
+    forAll(
+      [trees, between(1, 2), between(1, 2), size, size, fc.constantFrom(0.02, 8)],
+      ({ tokens: { length }, links }, keyHeads, group, keySize, valueSize, rate) => {
+        const heads = keyHeads * group;
+        const widths = [keyHeads * keySize, keyHeads * keySize, heads * valueSize, heads, heads];
+        const shapes = widths.map((width) => [length, width]);
+        expectSame(backends[name](), shapes, (backend, query, key, value, decay, strength) =>
+          backend.planDeltaRule(links, { heads, keyHeads, keySize, valueSize })({
+            query,
+            key: ops.scale(key, 0.8 / Math.sqrt(keySize)),
+            value,
+            logDecay: ops.scale(ops.softplus(decay), -rate),
+            strength: ops.sigmoid(strength),
+          }),
+        );
+      },
+      5,
     );
   });
 

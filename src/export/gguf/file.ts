@@ -9,7 +9,14 @@ const alignment = 32;
 
 /** A bare number is a uint32. */
 export type Value =
-  string | boolean | number | { float: number } | { strings: string[] } | Int32Array | Float32Array;
+  | string
+  | boolean
+  | number
+  | { float: number }
+  | { strings: string[] }
+  | { booleans: boolean[] }
+  | Int32Array
+  | Float32Array;
 export type Metadata = Record<string, Value | undefined>;
 
 export interface GgufTensor {
@@ -61,6 +68,8 @@ function encodeValue(value: Value): Uint8Array[] {
     uint64(length),
     items,
   ];
+  if ("booleans" in value)
+    return array(valueCodes.bool, value.booleans.length, Uint8Array.from(value.booleans, Number));
   if ("strings" in value)
     return array(valueCodes.string, value.strings.length, Buffer.concat(value.strings.map(string)));
   return array(

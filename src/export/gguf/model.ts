@@ -1,115 +1,101 @@
-// Our description of a model in llama.cpp's terms: its hyperparameters, and its tensors under ggml's names.
+// Our description of a model in llama.cpp's terms: its hyperparameters, and its tensors.
 import { at } from "../../base/arrays.js";
 import { InputError } from "../../base/errors.js";
-import { type Architecture, type LayerLayout, weightShapes } from "../../model/architecture.js";
-import * as ops from "../../tensor/ops.js";
-import type { Tensor } from "../../tensor/tensor.js";
+import type { Architecture, Mlp } from "../../model/architecture.js";
+import type { Dense } from "../../model/blocks/dense.js";
+import { textModelType } from "../../model/families/multimodal.js";
 import type { Take, WriteWeight } from "../merged-weights.js";
 import type { ExportSource } from "../source.js";
 import type { WeightType } from "../types.js";
-import type { GgufTensor, Metadata } from "./file.js";
+import { attentionsOf, fullAttention, type GgufFamily, ggufFamilies, refuseUnless } from "./families.js";
+import type { GgufTensor, Metadata, Value } from "./file.js";
+import { type Placement, placeWeights } from "./layers.js";
 import { q8Block, quantiseQ8 } from "./q8.js";
 
-/** Values of `model_type` that llama.cpp knows by the same name. */
-const families = ["llama", "qwen2", "qwen3", "gpt2"];
-
-function familyOf({ config }: ExportSource): string {
-  const family = String(config.model_type);
-  if (families.includes(family)) return family;
-  throw new InputError(`GGUF can't be written for the model type ${family}. Use the format merged.`);
+function familyOf({ config }: ExportSource): GgufFamily {
+  const type = textModelType(config);
+  const family = ggufFamilies.get(type);
+  if (family) return family;
+  throw new InputError(`GGUF can't be written for the model type ${type}. Use the format merged.`);
 }
 
-/** llama.cpp takes RoPE as a base, and what each pair's frequency is divided by. */
-function ropeOf({
-  architecture,
-  config,
-}: ExportSource): { base: number; divisors: number[]; even: boolean } | undefined {
-  const { positions, headSize } = architecture;
-  if ("table" in positions) return undefined;
-  const scaling = (config.rope_scaling ?? config.rope_parameters) as { rope_theta?: number } | undefined;
-  const base = Number(scaling?.rope_theta ?? config.rope_theta ?? 10_000);
-  const divisors = positions.frequencies.map((frequency, pair) =>
-    Math.fround(base ** ((-2 * pair) / headSize) / frequency),
+/** llama.cpp takes RoPE as a base, and either one factor or what each pair's frequency is divided by. */
+function ropeOf(architecture: Architecture, family: GgufFamily): { metadata: Metadata; divisors?: number[] } {
+  const { rope } = fullAttention(architecture);
+  if (!rope) return { metadata: {} };
+  const { kind, base, frequencies, amplitude, yarn } = rope;
+  const metadata: Metadata = {
+    "rope.dimension_count": 2 * frequencies.length,
+    "rope.freq_base": { float: base },
+  };
+  const scaled = (type: string, factor: number): Metadata => ({
+    ...metadata,
+    "rope.scaling.type": type,
+    "rope.scaling.factor": { float: factor },
+  });
+  if (yarn) {
+    refuseUnless(yarn.hasUsualRamp, "YaRN with its own beta_fast, beta_slow or truncate");
+    // It works out YaRN's usual amplitude by itself.
+    const rest = { float: amplitude / (1 + 0.1 * Math.log(yarn.factor)) };
+    const own = { "rope.scaling.original_context_length": yarn.original, "rope.scaling.attn_factor": rest };
+    return { metadata: { ...scaled("yarn", yarn.factor), ...own } };
+  }
+  // No float32 divisor stops a pair altogether, but this one comes near enough.
+  const divisors = frequencies.map((frequency, pair) =>
+    Math.min(1e30, base ** (-pair / frequencies.length) / frequency),
   );
-  return { base, divisors, even: new Set(divisors).size === 1 };
+  if (kind === "linear") return { metadata: scaled("linear", at(divisors, 0)) };
+  if (kind === "default" || kind === "dynamic") return { metadata };
+  refuseUnless(family.divisorTensors, `the RoPE scaling "${kind}"`);
+  return { metadata: { ...metadata, "rope.scaling.attn_factor": { float: amplitude } }, divisors };
+}
+
+/** One number if every layer has the same. */
+function byLayer(values: number[]): Value {
+  return new Set(values).size === 1 ? at(values, 0) : Int32Array.from(values);
 }
 
 export function modelMetadata(source: ExportSource): Metadata {
-  const { hidden, heads, keyHeads, headSize, layers, norm, maxPositions, vocabulary } = source.architecture;
+  const { architecture } = source;
+  const { hidden, layers, norm, maxPositions, vocabulary } = architecture;
   const family = familyOf(source);
-  const rope = ropeOf(source);
-  if (rope && !rope.even && family !== "llama") {
-    throw new InputError(
-      `llama.cpp has no Llama 3 RoPE scaling for ${family} models. Use the format merged.`,
-    );
-  }
-  const factor = rope?.even ? at(rope.divisors, 0) : 1;
+  const { heads, keyHeads, headSize } = fullAttention(architecture);
+  refuseUnless(
+    family.slides || attentionsOf(architecture).every(({ window = maxPositions }) => window >= maxPositions),
+    `a sliding_window, which llama.cpp's ${family.name} ignores`,
+  );
+  const denseOf = (mlp: Mlp): Dense => (mlp.kind === "dense" ? mlp : at(mlp.experts, 0));
+  const mlps = layers.map(({ mlp }) => denseOf(mlp.block));
+  const { activation } = at(mlps, 0);
+  refuseUnless((activation === "silu") !== Boolean(family.gelu), `the activation ${activation}`);
+  // A layer with no key heads is how llama.cpp knows a short convolution.
+  const keyHeadCounts = layers.map(({ mixer: { block } }) =>
+    block.kind === "attention" ? block.keyHeads : block.kind === "short-convolution" ? 0 : keyHeads,
+  );
   const own: Metadata = {
     vocab_size: vocabulary,
     context_length: maxPositions,
     embedding_length: hidden,
     block_count: layers.length,
-    feed_forward_length: at(layers, 0).down.inputs,
+    feed_forward_length: byLayer(mlps.map(({ down }) => down.inputs)),
     "attention.head_count": heads,
-    "attention.head_count_kv": keyHeads,
+    "attention.head_count_kv": byLayer(keyHeadCounts),
     "attention.key_length": headSize,
     "attention.value_length": headSize,
     [`attention.layer_norm_${norm.kind === "rms" ? "rms_" : ""}epsilon`]: { float: norm.epsilon },
-    ...(rope && { "rope.dimension_count": headSize, "rope.freq_base": { float: rope.base } }),
-    ...(factor !== 1 && { "rope.scaling.type": "linear", "rope.scaling.factor": { float: factor } }),
+    ...ropeOf(architecture, family).metadata,
+    ...family.metadata?.(architecture),
   };
   return {
-    "general.architecture": family,
-    ...Object.fromEntries(Object.entries(own).map(([key, value]) => [`${family}.${key}`, value])),
+    "general.architecture": family.name,
+    ...Object.fromEntries(Object.entries(own).map(([key, value]) => [`${family.name}.${key}`, value])),
   };
 }
 
-function layerNames({
-  attentionNorm,
-  mlpNorm,
-  headNorms,
-  qkv,
-  out,
-  up,
-  down,
-}: LayerLayout): [string, string][] {
-  const named = ({ parts }: LayerLayout["qkv"], names: string[]): [string, string][] =>
-    parts.map(({ name }, index) => [name, at(names, index)]);
-  return [
-    [attentionNorm, "attn_norm"],
-    [mlpNorm, "ffn_norm"],
-    ...Object.entries(headNorms ? { [headNorms.query]: "attn_q_norm", [headNorms.key]: "attn_k_norm" } : {}),
-    ...named(qkv, qkv.parts.length === 1 ? ["attn_qkv"] : ["attn_q", "attn_k", "attn_v"]),
-    ...named(out, ["attn_output"]),
-    ...named(up, up.parts.length === 1 ? ["ffn_up"] : ["ffn_gate", "ffn_up"]),
-    ...named(down, ["ffn_down"]),
-  ];
-}
-
-/** By the checkpoint's name for each module. With no `output`, llama.cpp ties the head to the embedding. */
-function moduleNames({ embedding, positions, layers, finalNorm, head }: Architecture): Map<string, string> {
-  const names = new Map([
-    [embedding, "token_embd"],
-    [finalNorm, "output_norm"],
-  ]);
-  if (head) names.set(head, "output");
-  if ("table" in positions) names.set(positions.table, "position_embd");
-  for (const [index, layer] of layers.entries()) {
-    for (const [module, name] of layerNames(layer)) names.set(module, `blk.${index}.${name}`);
-  }
-  return names;
-}
-
-/** transformers rotates a head's first half with its second. llama.cpp's Llama rotates neighbouring rows. */
-function interleaveHalves(weight: Tensor, headSize: number): Tensor {
-  const halves = ops.reshape(weight, [at(weight.shape, 0) / headSize, 2, headSize / 2, -1]);
-  return ops.reshape(ops.transpose(halves, 1, 2), weight.shape);
-}
-
-/** llama.cpp adds vectors and positions in fp32, and q8_0 fits only rows that are whole blocks. */
-function typeOf(name: string, shape: number[], wanted: WeightType): WeightType {
-  if (shape.length === 1 || name.startsWith("position_embd")) return "f32";
-  return wanted === "q8_0" && at(shape, 1) % q8Block.weights !== 0 ? "f16" : wanted;
+/** q8_0 fits only rows that are whole blocks. */
+function typeOf({ shape, precise }: Placement, wanted: WeightType): WeightType {
+  if (shape.length === 1 || precise) return "f32";
+  return wanted === "q8_0" && at(shape, -1) % q8Block.weights !== 0 ? "f16" : wanted;
 }
 
 function quantising(take: Take): Take {
@@ -117,38 +103,28 @@ function quantising(take: Take): Take {
 }
 
 export function modelTensors(source: ExportSource, wanted: WeightType, write: WriteWeight): GgufTensor[] {
-  const { architecture } = source;
-  const names = moduleNames(architecture);
-  const tensors = [...weightShapes(architecture)].map(([stored, storedShape]): GgufTensor => {
-    const name = stored.replace(/.*(?=\.)/, (module) => names.get(module) ?? module);
-    const flipped = architecture.transposed && name.startsWith("blk.") && storedShape.length === 2;
-    const rotated = familyOf(source) === "llama" && /\.attn_[qk]\./.test(name);
-    const arrange = (weight: Tensor): Tensor => {
-      if (flipped) return ops.transpose(weight, 0, 1);
-      return rotated ? interleaveHalves(weight, architecture.headSize) : weight;
+  const family = familyOf(source);
+  const tensors = placeWeights(source.architecture, family).map((placement): GgufTensor => {
+    const { name, shape, sources, arrange } = placement;
+    const type = typeOf(placement, wanted);
+    const writeAll = (take: Take): void => {
+      for (const stored of sources) {
+        if (type === "q8_0") write(stored, "f32", quantising(take), arrange);
+        else write(stored, type, take, arrange);
+      }
     };
-    const shape = flipped ? storedShape.toReversed() : storedShape;
-    const type = typeOf(name, shape, wanted);
-    return {
-      name,
-      shape,
-      type,
-      write: (take) =>
-        type === "q8_0"
-          ? write(stored, "f32", quantising(take), arrange)
-          : write(stored, type, take, arrange),
-    };
+    return { name, shape, type, write: writeAll };
   });
-  const rope = ropeOf(source);
-  if (!rope || rope.even) return tensors;
-  const divisors = new Uint8Array(Float32Array.from(rope.divisors).buffer);
-  return [
-    ...tensors,
-    {
-      name: "rope_freqs.weight",
+  const { divisors } = ropeOf(source.architecture, family);
+  if (!divisors) return tensors;
+  const bytes = new Uint8Array(Float32Array.from(divisors).buffer);
+  const ropeTensors = (family.divisorTensors ?? []).map(
+    (name): GgufTensor => ({
+      name: `${name}.weight`,
       type: "f32",
-      shape: [rope.divisors.length],
-      write: (take) => take(divisors),
-    },
-  ];
+      shape: [divisors.length],
+      write: (take) => take(bytes),
+    }),
+  );
+  return [...tensors, ...ropeTensors];
 }

@@ -20,17 +20,31 @@ const bpeSchema = z.object({
   unk_token: z.string().nullish(),
 });
 
-function wordsAnd(digits: string): string {
-  const words = String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+`;
-  return String.raw`${words}|${digits}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
+const contractions = "(?i:'s|'t|'re|'ve|'m|'ll|'d)";
+const beforeWord = String.raw`[^\r\n\p{L}\p{N}]?`;
+const spaces = String.raw`\s*[\r\n]+|\s+(?!\S)|\s+`;
+const [oneDigit, threeDigits] = [String.raw`\p{N}`, String.raw`\p{N}{1,3}`];
+
+function wordsAnd(digits: string, letters = String.raw`\p{L}`, word = letters): string {
+  return String.raw`${contractions}|${beforeWord}${word}+|${digits}| ?[^\s${letters}\p{N}]+[\r\n]*|${spaces}`;
+}
+
+/** A capital after a small letter starts a new word. */
+function casedWordsAnd(digits: string, ending = ""): string {
+  const [upper, lower] = [String.raw`[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]`, String.raw`[\p{Ll}\p{Lm}\p{Lo}\p{M}]`];
+  const words = `${beforeWord}${upper}*${lower}+${ending}|${beforeWord}${upper}+${lower}*${ending}`;
+  return String.raw`${words}|${digits}| ?[^\s\p{L}\p{N}]+[\r\n/]*|${spaces}`;
 }
 
 /** By the steps of `splittingOf`. */
 const splittingNames = new Map([
   ["words", "gpt-2"],
   ["digits words", "smollm"],
-  [wordsAnd(String.raw`\p{N}{1,3}`), "llama-bpe"],
-  [wordsAnd(String.raw`\p{N}`), "qwen2"],
+  [wordsAnd(threeDigits), "llama-bpe"],
+  [wordsAnd(oneDigit), "qwen2"],
+  [wordsAnd(oneDigit, String.raw`\p{L}\p{M}`, String.raw`[\p{L}\p{M}]`), "qwen35"],
+  [casedWordsAnd(oneDigit), "tekken"],
+  [casedWordsAnd(threeDigits, `${contractions}?`), "gpt-4o"],
 ]);
 
 function stepsOf(stage: Stage): NonNullable<Stage>[] {
@@ -51,7 +65,9 @@ function byteLevel({ description, files }: ExportSource, merges: string[]): Meta
   // Where nothing merges, splitting changes nothing.
   const name =
     merges.length === 0 ? "gpt-2" : splittingNames.get(splittingOf(description.pipeline.pre_tokenizer));
-  if (name) return { model: "gpt2", pre: name, merges: { strings: merges } };
+  // These two split alike, but the first takes a word that is in the vocabulary whole, whatever the merges say.
+  const pre = name === "llama-bpe" && !description.pipeline.model.ignore_merges ? "dbrx" : name;
+  if (pre) return { model: "gpt2", pre, merges: { strings: merges } };
   throw new InputError(
     `${join(files.tokenizerFolder, "tokenizer.json")} splits text in a way that can't be written as GGUF here. ` +
       "Use the format merged, then llama.cpp's convert_hf_to_gguf.py.",
