@@ -70,6 +70,8 @@ const cases: Record<string, () => Promise<string>> = {
 
   "1.5b": async () => bigStep(shapes["1.5b"], { groupSize: 4, maxTokens: 1024, memoryLimit: 8 }),
   "4b": async () => bigStep(shapes["4b"], { groupSize: 4, maxTokens: 16, baseWeights: "nf4" }),
+  "qwen3.5-4b": async () =>
+    bigStep(shapes["qwen3.5-4b"], { groupSize: 4, maxTokens: 16, baseWeights: "nf4", memoryLimit: 8 }),
 };
 
 export async function run(args: string[]): Promise<void> {

@@ -1,15 +1,18 @@
-// `npm run bench [-- trl CASE... --steps N --warm-up N --device D]`: seconds a step and peak memory, beside TRL.
+// `npm run bench [-- trl CASE... --steps N --warm-up N --device D --shape NAME]`: seconds a step and peak memory,
+// beside TRL. A shape is one of speed/shapes.ts, with random weights.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { peerPython } from "../peers/python.js";
 import { mean } from "../src/base/arrays.js";
-import { packagePath } from "../src/base/paths.js";
+import { cachePath, packagePath } from "../src/base/paths.js";
 import { table } from "../src/cli/terminal.js";
+import { hasModelTensors } from "../src/model/safetensors.js";
 import { benchFolder, cases, type Job } from "./speed/cases.js";
 import { productRate, productsOfStep } from "./speed/limit.js";
 import { runOurs } from "./speed/ours.js";
+import { shapes, writeShape } from "./speed/shapes.js";
 
 interface Timing {
   label: string;
@@ -54,6 +57,16 @@ function hasBf16Products(): boolean {
   return !existsSync("/proc/cpuinfo") || /bf16/.test(readFileSync("/proc/cpuinfo", "utf8"));
 }
 
+/** A shape is written once, into the cache. It borrows the usual model's tokenizer, so that prompts are the same. */
+async function modelFolder(shape?: string): Promise<string> {
+  const usual = await benchFolder();
+  if (!shape) return usual;
+  const config = new Map(Object.entries(shapes)).get(shape);
+  if (!config) throw new Error(`No shape named ${shape}. Choose from: ${Object.keys(shapes).join(", ")}`);
+  const folder = cachePath("bench", shape);
+  return hasModelTensors(folder) ? folder : writeShape(config, folder, usual);
+}
+
 const shown = (value: number, digits: number): string =>
   Number.isFinite(value) ? value.toFixed(digits) : "";
 
@@ -65,6 +78,7 @@ export async function run(args: string[]): Promise<void> {
       steps: { type: "string", default: "2" },
       "warm-up": { type: "string", default: "1" },
       device: { type: "string", default: "cpu" },
+      shape: { type: "string" },
       "trl-dtype": {
         type: "string",
         multiple: true,
@@ -74,7 +88,7 @@ export async function run(args: string[]): Promise<void> {
     },
   });
   const { device } = values;
-  const model = await benchFolder();
+  const model = await modelFolder(values.shape);
   console.log(`${cpus().length} cores of ${cpus()[0]?.model}, device ${device}`);
   for (const name of positionals.length > 0 ? positionals : Object.keys(cases)) {
     const [steps, warmupSteps] = [Number(values.steps), Number(values["warm-up"])];

@@ -6,11 +6,22 @@ import { Random } from "../../src/base/random.js";
 import { weightShapes } from "../../src/model/architecture.js";
 import { readArchitecture } from "../../src/model/families/index.js";
 import { type TensorSource, writeTensors } from "../../src/model/safetensors.js";
+import { copyTokenizer } from "../../src/model/tokenizer-folder.js";
 import { writeByteTokenizer } from "../../src/text/byte-tokenizer.js";
 
 const qwen = { vocab_size: 151_936, max_position_embeddings: 32_768, tie_word_embeddings: true };
 
-/** Those of Qwen2.5-1.5B and Qwen3-4B. */
+const qwen35 = {
+  architectures: ["Qwen3_5ForCausalLM"],
+  model_type: "qwen3_5_text",
+  vocab_size: 248_320,
+  max_position_embeddings: 262_144,
+  tie_word_embeddings: true,
+  head_dim: 256,
+  rope_parameters: { rope_type: "default", rope_theta: 10_000_000, partial_rotary_factor: 0.25 },
+};
+
+/** Those of Qwen2.5-1.5B, Qwen3-4B, and the text models of Qwen3.5-0.8B and Qwen3.5-4B. */
 export const shapes = {
   "1.5b": {
     ...{ ...qwen, architectures: ["Qwen2ForCausalLM"], model_type: "qwen2" },
@@ -22,15 +33,35 @@ export const shapes = {
     ...{ hidden_size: 2560, intermediate_size: 9728, num_hidden_layers: 36 },
     ...{ num_attention_heads: 32, num_key_value_heads: 8, head_dim: 128 },
   },
+  "qwen3.5-0.8b": {
+    ...qwen35,
+    hidden_size: 1024,
+    intermediate_size: 3584,
+    num_hidden_layers: 24,
+    num_attention_heads: 8,
+    num_key_value_heads: 2,
+    linear_num_value_heads: 16,
+  },
+  "qwen3.5-4b": {
+    ...qwen35,
+    hidden_size: 2560,
+    intermediate_size: 9216,
+    num_hidden_layers: 32,
+    num_attention_heads: 16,
+    num_key_value_heads: 4,
+    linear_num_value_heads: 32,
+  },
 };
 
 function inBf16(values: Float32Array): Uint16Array {
   return Uint16Array.from(new Uint32Array(values.buffer), (bits) => bits >>> 16);
 }
 
-export function writeShape(config: object, folder: string): string {
+/** Its tokenizer is that of the folder `tokenizer`, or else of bytes. */
+export function writeShape(config: object, folder: string, tokenizer?: string): string {
   mkdirSync(folder, { recursive: true });
-  writeByteTokenizer(folder, []);
+  if (tokenizer) copyTokenizer(tokenizer, folder);
+  else writeByteTokenizer(folder, []);
   writeJson(join(folder, "config.json"), config);
   const random = new Random("shape");
   // A prime length, so that no two rows repeat.

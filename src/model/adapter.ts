@@ -16,15 +16,14 @@ import {
 } from "./adapter-config.js";
 import { type Architecture, linearsOf, weightShapes } from "./architecture.js";
 import type { LinearLayout, Part } from "./blocks/block.js";
-import { isOutsideText, peftModule, storedModule } from "./families/multimodal.js";
+import { isOutsideText, peftModules, storedModule } from "./families/multimodal.js";
 import { expectTensor, listTensors, readTensor, sourcesOf, writeTensors } from "./safetensors.js";
 import { type Parameter, singleParameter } from "./weights.js";
 
 type Module = Part & { inputs: number };
 
 function modulesOf(architecture: Architecture): Module[] {
-  const layouts = linearsOf(architecture).filter((layout) => !layout.noAdapter);
-  return layouts.flatMap(({ parts, inputs }) => parts.map((part) => ({ ...part, inputs })));
+  return linearsOf(architecture).flatMap(({ parts, inputs }) => parts.map((part) => ({ ...part, inputs })));
 }
 
 const peftPrefix = "base_model.model.";
@@ -147,10 +146,12 @@ export class Adapter {
   }
 
   save(folder: string, base: BaseModel): void {
-    const tensors = [...this.#pairs].flatMap(([name, { down, up }]): [string, Tensor][] => [
-      [peftName(peftModule(name), "A"), down],
-      [peftName(peftModule(name), "B"), up],
-    ]);
+    const tensors = [...this.#pairs].flatMap(([name, { down, up }]) =>
+      peftModules(name, this.#architecture).flatMap((module): [string, Tensor][] => [
+        [peftName(module, "A"), down],
+        [peftName(module, "B"), up],
+      ]),
+    );
     writeTensors(join(folder, adapterWeightsFile), sourcesOf(tensors));
     const { transposed } = this.#architecture;
     writeAdapterConfig(folder, { ...this.#shape, base, targets: this.#targets(), transposed });
@@ -172,6 +173,6 @@ export class Adapter {
     const isAmbiguous = paths.some(
       (path) => !this.#pairs.has(path) && path.split(".").some((part) => short.has(part)),
     );
-    return isAmbiguous ? names.map(peftModule) : [...short];
+    return isAmbiguous ? names.flatMap((name) => peftModules(name, this.#architecture)) : [...short];
   }
 }

@@ -53,6 +53,8 @@ export interface Architecture {
   logitCap?: number;
   /** Of a multimodal checkpoint: the shapes of the weights that text never uses. They are saved as they came. */
   unused?: Map<string, number[]>;
+  /** Of a multimodal checkpoint: transformers can also load just its text model, with other names. */
+  loadsAlone?: boolean;
 }
 
 export function residualsOf({ mixer, mlp, extra }: LayerLayout): Residual[] {

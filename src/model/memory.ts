@@ -56,8 +56,7 @@ function residentBytes({ architecture, bytes, loraRank, trained, reference, int8
   const sampler = int8Sampler ? 1.07 * (linear + vocabulary * hidden) : 0;
   // A trained number has its value, its gradient and two moments in fp32, and at times one more copy.
   if (!loraRank) return (reference ? frozen : 0) + sampler + 20 * trained * all;
-  const adapted = linears.filter((layout) => !layout.noAdapter);
-  const sides = sum(adapted.map((layout) => layout.parts.length * layout.inputs + outputsOf(layout)));
+  const sides = sum(linears.map((layout) => layout.parts.length * layout.inputs + outputsOf(layout)));
   return frozen + sampler + 20 * trained * loraRank * sides;
 }
 

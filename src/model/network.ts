@@ -3,7 +3,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../base/errors.js";
-import { readJson, writeJson } from "../base/files.js";
 import type { Backend, LowRank, Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
@@ -12,6 +11,7 @@ import { Adapter } from "./adapter.js";
 import type { BaseModel, LoraShape } from "./adapter-config.js";
 import { weightShapes } from "./architecture.js";
 import type { LinearLayout } from "./blocks/block.js";
+import { copyConfig } from "./config-file.js";
 import type { Decoder, Shared } from "./decoder.js";
 import { readArchitecture } from "./families/index.js";
 import {
@@ -214,8 +214,7 @@ export class Network {
       );
       writeTensors(join(folder, "model.safetensors"), [...sourcesOf(trained), ...copies]);
     });
-    const config = readJson(join(source, "config.json")) as object;
-    writeJson(join(folder, "config.json"), { ...config, torch_dtype: "float32", dtype: "float32" });
+    copyConfig(source, folder, "float32");
   }
 
   #loadScalarHead(file: string): Projection & { bias: Tensor } {

@@ -27,6 +27,10 @@ export class KvCache {
     this.states = new StateCache(weights.architecture, weights.backend);
   }
 
+  get isRecurrent(): boolean {
+    return this.#sizes.perSequence > 0;
+  }
+
   /** Whether `count` more slots, in so many more spans, stay within the device's budget. */
   hasRoom(count: number, spans: number): boolean {
     const { dtype, budget } = this.#weights.backend;

@@ -139,7 +139,7 @@ export class Sampler {
       batch.reads.push(batch.tokens.length);
       this.#append(batch, ids.slice(-1), spansOf(row.prefixes), row.span as Span, ids.length - 1);
     }
-    if (this.#waiting.length > 0) this.#dropUnneededStates();
+    if (this.#waiting.length > 0 && this.#cache.isRecurrent) this.#dropUnneededStates();
     this.#admit(batch);
     this.#draw(batch);
     this.tokensRun += batch.tokens.length;

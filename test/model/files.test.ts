@@ -42,6 +42,15 @@ test.each(["llama", "llama3", "qwen2", "qwen3", "gpt2"])(
   },
 );
 
+test("a fully trained model keeps its constants, and the spelling of its config's numbers", () => {
+  const [folder, saved] = [fixtureModel("gemma4_text"), scratch()];
+  withNetwork({ folder, train: { lora: false, seed: 0 } }, backends.plain(), (network) =>
+    network.save(saved, { name: folder }),
+  );
+  expect(logits({ folder: saved })).toEqual(logits({ folder }));
+  expect(readFileSync(join(saved, "config.json"), "utf8")).toContain('"final_logit_softcapping": 3.0,');
+});
+
 test("an adapter on some modules only starts as the base, and saves only those", () => {
   const folder = fixtureModel("llama");
   const spec = (targets) => ({ folder, train: { lora: { rank: 2, alpha: 4, targets }, seed: 0 } });

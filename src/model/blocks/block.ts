@@ -16,8 +16,6 @@ export interface LinearLayout {
   parts: Part[];
   inputs: number;
   bias: boolean;
-  /** LoRA leaves it alone. */
-  noAdapter?: boolean;
 }
 
 /** A norm over each run of `size` numbers in a row. */

@@ -58,12 +58,20 @@ export function readMultimodal(
   const architecture = familyOf(config)({ config, file: `${file}: text_config`, trunk, head });
   const used = weightShapes(architecture).set(`${head}.weight`, []);
   const unused = [...stored.values()].filter(({ name }) => !used.has(name));
-  return { ...architecture, unused: new Map(unused.map(({ name, shape }) => [name, shape])) };
+  return {
+    ...architecture,
+    unused: new Map(unused.map(({ name, shape }) => [name, shape])),
+    loadsAlone: wrapper.model_type === "qwen3_5",
+  };
 }
 
-/** PEFT names a module by its place in the loaded model. */
-export function peftModule(stored: string): string {
-  return stored.replace(olderTrunk, loadedTrunk);
+/**
+ * PEFT names a module by its place in the loaded model, and under another name would leave it unadapted. So where
+ * transformers has two ways to load a model, an adapter holds each module under both names.
+ */
+export function peftModules(stored: string, { loadsAlone }: Architecture): string[] {
+  const name = stored.replace(olderTrunk, loadedTrunk);
+  return [...new Set([name, loadsAlone ? name.replace(loadedTrunk, "model") : name])];
 }
 
 /** The checkpoint's name for a module of an adapter, which was made with or without the wrapper. */

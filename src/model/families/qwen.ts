@@ -10,13 +10,13 @@ import { LlamaLike } from "./llama-like.js";
 const windowConfig = z.object({
   use_sliding_window: z.boolean().nullish(),
   sliding_window: z.int().nonnegative().nullable().default(4096),
-  max_window_layers: z.int().nonnegative().default(28),
+  max_window_layers: z.int().nullish(),
 });
 
 function windowsOf(parts: LlamaLike, everyLayerSlides = false): (number | undefined)[] {
   const config = parts.read(windowConfig);
   const window = config.use_sliding_window ? config.sliding_window : undefined;
-  return parts.windows(window, (index) => everyLayerSlides || index >= config.max_window_layers);
+  return parts.windows(window, (index) => everyLayerSlides || index >= (config.max_window_layers ?? 28));
 }
 
 export const qwen2: Family = (checkpoint) => {
@@ -60,8 +60,8 @@ export const qwen3Moe: Family = (checkpoint) => {
       experts: range(count).map((expert) => {
         const owner = parts.module(index, `mlp.experts.${expert}`);
         return dense({
-          up: { ...linear(owner, parts.hidden, { gate_proj: width, up_proj: width }), noAdapter: true },
-          down: { ...linear(owner, width, { down_proj: parts.hidden }), noAdapter: true },
+          up: linear(owner, parts.hidden, { gate_proj: width, up_proj: width }),
+          down: linear(owner, width, { down_proj: parts.hidden }),
           activation: parts.config.hidden_act,
         });
       }),

@@ -115,14 +115,15 @@ const scalings = new Map<string, (unscaled: Unscaled) => Partial<Rope>>([
   ["llama3", llama3],
   ["yarn", yarn],
   ["longrope", longRope],
-  ["su", longRope],
 ]);
 
 /** `mayBePartial` if the family can turn just the first part of each head. */
 export function readRope(raw: unknown, file: string, headSize: number, mayBePartial = false): Rope {
   const config = parseInput(ropeConfig, raw, file);
   const scaling = config.rope_scaling ?? config.rope_parameters ?? {};
-  const kind = scaling.rope_type ?? scaling.type ?? "default";
+  const named = scaling.rope_type ?? scaling.type ?? "default";
+  // Early Phi-3 configs had other names for LongRoPE.
+  const kind = scaling.short_factor && ["su", "yarn"].includes(named) ? "longrope" : named;
   const base = scaling.rope_theta ?? config.rope_theta;
   const turned = Math.floor(headSize * (scaling.partial_rotary_factor ?? config.partial_rotary_factor ?? 1));
   const powers = (size: number): number[] => range(size / 2).map((pair) => base ** ((-2 * pair) / size));
