@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
-import { isTruncated, replyText } from "../data/completions.js";
+import { completionText, isTruncated } from "../data/completions.js";
 import { type Columns, type DataSource, placeOf, streamRows } from "../data/source.js";
 import type { Prompt, Row } from "../data/types.js";
 import type { Fault, TermFaults } from "./faults.js";
@@ -66,7 +66,7 @@ function gradeOf({ reward, correct, answer, verdicts }: Scored, { terms }: Score
 
 async function gradeGroup(scorer: Scorer, rows: Row[], signal: AbortSignal | undefined): Promise<Grade[]> {
   const completions = rows.map((row) => ({
-    text: replyText(row.completion as Prompt),
+    text: completionText(row),
     truncated: isTruncated(row),
     row,
   }));

@@ -5,6 +5,7 @@ import { toolsOf, undeclaredTools } from "../../src/data/context.js";
 import { misreadByFirstRelease } from "../../src/data/first-release.js";
 import { readRows } from "../../src/data/source.js";
 import { messagesOf } from "../../src/text/prompt-settings.js";
+import { grade } from "../../src/verify/grade.js";
 import { scratch } from "../support/cli.js";
 import { dataFile, jsonLines } from "../support/data-file.js";
 
@@ -150,6 +151,15 @@ describe("tool logs come in OpenAI's layout", () => {
     expect(called).toMatchObject({ role: "assistant", content: "", tool_calls: [call] });
     const { id } = called.tool_calls[0];
     expect(answered).toEqual({ role: "tool", content: "06:10", name: "tide", tool_call_id: id });
+  });
+
+  test("and their calls are graded", async () => {
+    const messages = [user("Q"), { role: "assistant", tool_calls: [call] }];
+    const expecting = (port) => ({ messages, expected_calls: [{ name: "tide", arguments: { port } }] });
+    const verdicts = [];
+    for await (const { correct } of grade({ data: ["Oban", "Wick"].map(expecting), rewards: ["tool-call"] }))
+      verdicts.push(correct);
+    expect(verdicts).toEqual([true, false]);
   });
 
   test("with their tools, bare or wrapped, as a list or as text", () => {
