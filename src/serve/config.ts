@@ -25,6 +25,10 @@ export const serveConfigShape = {
   ...promptSettingsShape,
   maxTokens: z.int().min(1).default(512).describe("For requests that give no max_tokens."),
   temperature: z.number().min(0).default(1).describe("For requests that give none."),
+  inlineReasoning: z
+    .boolean()
+    .default(false)
+    .describe("Leave <think> and its text in content, and send no reasoning_content."),
   bestOf: z
     .int()
     .min(1)

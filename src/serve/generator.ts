@@ -4,6 +4,9 @@ import { randomInt } from "node:crypto";
 import { at, range, sum } from "../base/arrays.js";
 import { readArchitecture } from "../model/families/index.js";
 import type { Policy } from "../rollout/local-model.js";
+import type { Penalties } from "../sampler/types.js";
+import type { Grammar } from "../text/grammar.js";
+import { type Usage, usageOf } from "../text/openai-wire.js";
 import type { TextFormat } from "../text/prompt.js";
 import { stopStrings } from "../text/stop.js";
 import type { Scorer } from "../verify/scorer.js";
@@ -20,12 +23,7 @@ export interface Order extends Prompts {
   /** How many of the likeliest tokens to report at each position. */
   alternatives?: number;
   eosIds?: readonly number[];
-}
-
-export interface Usage {
-  prompt_tokens: number;
-  completion_tokens: number;
-  total_tokens: number;
+  grammar?: Grammar;
 }
 
 export interface Outcome {
@@ -45,6 +43,20 @@ export interface Generation {
 
 /** Below this, dividing by the temperature overflows, and sampling is greedy anyway. */
 const leastTemperature = 1e-5;
+
+/** The model's own stop strings, and the request's. */
+export function stopsOf({ stop, request }: Order): string[] {
+  return [...stop, ...stopStrings(request.stop).filter(Boolean)];
+}
+
+/** Undefined if none is in force, which lets the sampler take its faster path. */
+function penaltiesOf(request: SamplingRequest): Penalties | undefined {
+  const { presence_penalty: presence = 0, frequency_penalty: frequency = 0 } = request;
+  const { repetition_penalty: repetition = 1, logit_bias: logitBias = {} } = request;
+  const isNeutral =
+    presence === 0 && frequency === 0 && repetition === 1 && Object.keys(logitBias).length === 0;
+  return isNeutral ? undefined : { presence, frequency, repetition, logitBias };
+}
 
 export class Generator {
   readonly #models: Models;
@@ -88,6 +100,7 @@ export class Generator {
   admit(order: Order): Generation {
     const count = this.checkRoom(order.request, order.prompts.length);
     const ending = this.#endingOf(order);
+    this.#checkIds(Object.keys(order.request.logit_bias ?? {}).map(Number), "logit_bias");
     const lease = this.#models.lease(order.request.model);
     const places = count * order.prompts.length;
     this.#queued += places;
@@ -101,15 +114,17 @@ export class Generator {
     };
   }
 
-  #endingOf({ prompts, request, stop, eosIds = this.#textFormat.tokenizer.eosIds }: Order): Ending {
+  #checkIds(ids: readonly number[], param: string): void {
+    const stray = ids.find((id) => id >= this.#vocabulary);
+    if (stray === undefined) return;
+    throw new ApiError(400, `token id ${stray} is outside the vocabulary of ${this.#vocabulary}`, { param });
+  }
+
+  #endingOf(order: Order): Ending {
+    const { prompts, request, eosIds = this.#textFormat.tokenizer.eosIds } = order;
     const { maxPositions } = this.#textFormat;
     for (const { ids } of prompts) {
-      const stray = ids.find((id) => id >= this.#vocabulary);
-      if (stray !== undefined) {
-        throw new ApiError(400, `token id ${stray} is outside the vocabulary of ${this.#vocabulary}`, {
-          param: "prompt",
-        });
-      }
+      this.#checkIds(ids, "prompt");
       if (ids.length + (request.max_tokens ?? 1) <= maxPositions) continue;
       throw contextError(
         `this model's maximum context length is ${maxPositions} tokens, and the prompt takes ${ids.length}` +
@@ -118,8 +133,7 @@ export class Generator {
             : ". Shorten it."),
       );
     }
-    const stops = [...stop, ...stopStrings(request.stop).filter(Boolean)];
-    return { eosIds, stop: stops, maxTokens: request.max_tokens ?? this.#settings.maxTokens };
+    return { eosIds, stop: stopsOf(order), maxTokens: request.max_tokens ?? this.#settings.maxTokens };
   }
 
   async #generate(job: {
@@ -155,6 +169,8 @@ export class Generator {
         topK: top_p === 0 ? 1 : top_k > 0 ? top_k : undefined,
         topP: top_p > 0 && top_p < 1 ? top_p : undefined,
         alternatives: alternatives || undefined,
+        penalties: penaltiesOf(request),
+        grammar: order.grammar,
       },
       {
         signal,
@@ -175,11 +191,8 @@ export class Generator {
     });
     const choices = (await Promise.all(ranked)).flat();
     if (selecting) for (const [index, piece] of choices.entries()) onPiece?.(index, piece);
-    const prompt_tokens = sum(prompts.map(({ ids }) => ids.length));
-    const completion_tokens = sum(sampled.flat().map(({ tokens }) => tokens.length));
-    return {
-      choices,
-      usage: { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens },
-    };
+    const promptTokens = sum(prompts.map(({ ids }) => ids.length));
+    const completionTokens = sum(sampled.flat().map(({ tokens }) => tokens.length));
+    return { choices, usage: usageOf(promptTokens, completionTokens) };
   }
 }

@@ -1,9 +1,11 @@
 // A request's prompt as token ids, built as training built it.
 import { at } from "../base/arrays.js";
+import type { ToolDefinition } from "../data/transcript.js";
 import type { Message, Prompt, Row } from "../data/types.js";
 import { exampleTurns } from "../export/chat-template.js";
 import type { Policy } from "../rollout/local-model.js";
 import { contentMarker } from "../text/chat-template.js";
+import { offeredTools } from "../text/openai-wire.js";
 import type { TextFormat } from "../text/prompt.js";
 import { createPrompter } from "../text/prompt.js";
 import type { PromptSettings } from "../text/prompt-settings.js";
@@ -61,10 +63,12 @@ function trainedPrompt(
   settings: PromptSettings,
   prompt: Prompt,
   columns?: object,
+  tools: readonly ToolDefinition[] = [],
 ): ServedPrompt {
-  checkSize(textFormat, JSON.stringify([prompt, settings.promptTemplate && columns]).length);
+  checkSize(textFormat, JSON.stringify([prompt, settings.promptTemplate && columns, tools]).length);
   const row = rowOf(prompt, columns, settings);
-  const { ids, opened } = createPrompter(textFormat.tokenizer, settings).prompt(row);
+  const prompter = createPrompter(textFormat.tokenizer, settings);
+  const { ids, opened } = prompter.nextPrompt(prompter.messages(row), tools);
   return { ids, opened, row };
 }
 
@@ -92,15 +96,23 @@ function stillNeeded(settings: PromptSettings, messages: readonly Message[]): Pr
 }
 
 export function chatPrompts({ textFormat, prompt }: Policy, request: ChatRequest): Prompts {
-  const { chat_template_kwargs: variables } = request;
+  const { messages, chat_template_kwargs: given, reasoning_effort } = request;
+  const variables = reasoning_effort ? { reasoning_effort, ...given } : given;
   const own = typeof prompt.chatTemplate === "object" ? prompt.chatTemplate : {};
   const settings =
     variables && prompt.chatTemplate !== false
       ? { ...prompt, chatTemplate: { ...own, ...variables } }
       : prompt;
-  const messages = request.messages.map(({ role, content }): Message => ({ role, content }));
   return {
-    prompts: [trainedPrompt(textFormat, stillNeeded(settings, messages), messages, request.row)],
+    prompts: [
+      trainedPrompt(
+        textFormat,
+        stillNeeded(settings, messages),
+        messages,
+        request.row,
+        offeredTools(request),
+      ),
+    ],
     stop: textFormat.stop,
   };
 }

@@ -1,6 +1,15 @@
 // Completions in OpenAI's two dialects, whole or as server-sent events.
-import { randomUUID } from "node:crypto";
 import { at } from "../base/arrays.js";
+import {
+  envelope,
+  eventOf,
+  eventStreamHeaders,
+  finishReason,
+  lastEvent,
+  streamedChoices,
+  wholeChoice,
+} from "../text/openai-wire.js";
+import type { ReplyReader } from "../text/reply.js";
 import type { Tokenizer } from "../text/tokenizer.js";
 import { alternativesOf, type Piece, type ServedToken } from "./choice.js";
 import type { ApiError } from "./errors.js";
@@ -17,7 +26,11 @@ export interface Dialect {
   chunks(index: number, piece: Piece, isFirst: boolean): object[];
 }
 
-export function chatDialect(request: ChatRequest, tokenizer: Tokenizer): Dialect {
+export function chatDialect(
+  request: ChatRequest,
+  tokenizer: Tokenizer,
+  newReader: () => ReplyReader,
+): Dialect {
   const entry = ({ text, logp }: { text: string; logp: number }): object => ({
     token: text,
     logprob: logp,
@@ -29,24 +42,25 @@ export function chatDialect(request: ChatRequest, tokenizer: Tokenizer): Dialect
   });
   const logprobs = ({ tokens }: Piece): object | null =>
     request.logprobs ? { content: tokens.map(withTop), refusal: null } : null;
+  const idsOf = ({ tokens }: Piece): number[] => tokens.map(({ id }) => id);
+  const readers = new Map<number, ReplyReader>();
   return {
     idPrefix: "chatcmpl",
     object: "chat.completion",
     chunkObject: "chat.completion.chunk",
-    whole: (index, piece) => ({
-      index,
-      message: { role: "assistant", content: piece.text, refusal: null },
-      logprobs: logprobs(piece),
-      finish_reason: piece.finish,
-    }),
+    whole(index, piece) {
+      const { message } = newReader().push(idsOf(piece)).end();
+      const finish = finishReason(message, piece.finish === "length");
+      return { ...wholeChoice(index, message, finish), logprobs: logprobs(piece) };
+    },
     chunks(index, piece, isFirst) {
-      const blank = { index, delta: {}, logprobs: null, finish_reason: null };
-      const said = { ...blank, delta: { content: piece.text }, logprobs: logprobs(piece) };
-      return [
-        ...(isFirst ? [{ ...blank, delta: { role: "assistant", content: "" } }] : []),
-        ...(piece.text || request.logprobs ? [said] : []),
-        ...(piece.finish ? [{ ...blank, finish_reason: piece.finish }] : []),
-      ];
+      const reader = (readers.get(index) ?? newReader()).push(idsOf(piece));
+      readers.set(index, reader);
+      const part = { isFirst, logprobs: logprobs(piece) };
+      if (!piece.finish) return streamedChoices(index, { ...part, delta: reader.delta() });
+      const { message, delta } = reader.end();
+      const finish = finishReason(message, piece.finish === "length");
+      return streamedChoices(index, { ...part, delta, end: { reply: message, finish } });
     },
   };
 }
@@ -96,27 +110,25 @@ export interface Exchange {
   explain(error: unknown): ApiError;
 }
 
-function envelope({ generation, dialect }: Exchange, object: string): object {
-  const created = Math.floor(Date.now() / 1000);
-  return { id: `${dialect.idPrefix}-${randomUUID()}`, object, created, model: generation.model };
-}
-
-async function sendEvents(exchange: Exchange, write: (data: string) => void): Promise<void> {
+async function sendEvents(exchange: Exchange, write: (event: string) => void): Promise<void> {
   const { generation, dialect, request, signal, explain } = exchange;
   const withUsage = request.stream_options?.include_usage;
-  const common = { ...envelope(exchange, dialect.chunkObject), usage: withUsage ? null : undefined };
+  const common = {
+    ...envelope(dialect.idPrefix, dialect.chunkObject, generation.model),
+    usage: withUsage ? null : undefined,
+  };
   const begun = new Set<number>();
   try {
     const { usage } = await generation.run(signal, (index, piece) => {
       for (const choice of dialect.chunks(index, piece, !begun.has(index)))
-        write(JSON.stringify({ ...common, choices: [choice] }));
+        write(eventOf({ ...common, choices: [choice] }));
       begun.add(index);
     });
-    if (withUsage) write(JSON.stringify({ ...common, choices: [], usage }));
+    if (withUsage) write(eventOf({ ...common, choices: [], usage }));
   } catch (error) {
-    write(JSON.stringify(explain(error).body));
+    write(eventOf(explain(error).body));
   }
-  write("[DONE]");
+  write(lastEvent);
 }
 
 export async function reply(exchange: Exchange): Promise<Response> {
@@ -124,19 +136,21 @@ export async function reply(exchange: Exchange): Promise<Response> {
   if (!request.stream) {
     const { choices, usage } = await generation.run(signal);
     const wholes = choices.map((piece, index) => dialect.whole(index, piece));
-    return Response.json({ ...envelope(exchange, dialect.object), choices: wholes, usage });
+    return Response.json({
+      ...envelope(dialect.idPrefix, dialect.object, generation.model),
+      choices: wholes,
+      usage,
+    });
   }
   let cancelled = false;
   const events = new ReadableStream<Uint8Array>({
     async start(controller) {
-      await sendEvents(exchange, (data) => cancelled || controller.enqueue(Buffer.from(`data: ${data}\n\n`)));
+      await sendEvents(exchange, (event) => cancelled || controller.enqueue(Buffer.from(event)));
       if (!cancelled) controller.close();
     },
     cancel() {
       cancelled = true;
     },
   });
-  return new Response(events, {
-    headers: { "content-type": "text/event-stream", "cache-control": "no-cache" },
-  });
+  return new Response(events, { headers: eventStreamHeaders });
 }

@@ -1,7 +1,8 @@
 // The bodies that the server accepts. A parameter that would change the answer is either honoured or refused.
 import { z } from "zod";
 import { messageOf, parseInput } from "../base/errors.js";
-import { isRecord } from "../base/objects.js";
+import { isRecord, pick } from "../base/objects.js";
+import { conversationShape } from "../text/openai-wire.js";
 import { maxChoices, selection } from "./config.js";
 import { ApiError } from "./errors.js";
 
@@ -14,7 +15,7 @@ function only<const Value extends string | number | boolean>(
   return z.literal(value, `${unsupported}, except as ${JSON.stringify(value)}`).optional();
 }
 
-const noItems = z.array(z.unknown()).max(0, unsupported).optional();
+const penalty = z.number().min(-2).max(2).optional();
 const stopString = z.string().max(256);
 const tokenIds = z.array(z.int().min(0));
 const alternatives = z.int().min(0).max(20);
@@ -34,13 +35,18 @@ const samplingShape = {
   select: selection.optional(),
   /** Columns for the prompt template and the rewards. */
   row: z.record(z.string(), z.unknown()).optional(),
-  user: z.string().optional(),
-  frequency_penalty: only(0),
-  presence_penalty: only(0),
-  repetition_penalty: only(1),
+  frequency_penalty: penalty,
+  presence_penalty: penalty,
+  repetition_penalty: z.number().min(0.01).max(100).optional(),
+  logit_bias: z.record(z.string().regex(/^\d{1,9}$/), z.number().min(-100).max(100)).optional(),
   min_p: only(0),
-  logit_bias: z.strictObject({}, unsupported).optional(),
 };
+
+/** These are about accounts, storage, caches and speed. None can change an answer, so they are dropped unread. */
+const harmlessKeys = [
+  ...["user", "safety_identifier", "metadata", "store", "service_tier", "prediction"],
+  ...["prompt_cache_key", "prompt_cache_retention", "cache_prompt", "cache_salt", "request_id", "priority"],
+];
 
 const vllmShape = {
   return_token_ids: z.boolean().optional(),
@@ -50,31 +56,16 @@ const vllmShape = {
   include_stop_str_in_output: only(false),
 };
 
-const textPart = z.object({ type: z.literal("text", "only text parts are supported"), text: z.string() });
-const message = z.object({
-  role: z
-    .enum(["system", "developer", "user", "assistant"], "expected system, developer, user or assistant")
-    .transform((role) => (role === "developer" ? "system" : role)),
-  content: z.union(
-    [z.string(), z.array(textPart).transform((parts) => parts.map(({ text }) => text).join("\n"))],
-    "expected text",
-  ),
-  tool_calls: noItems.nullable(),
-});
-
 export const chatRequest = z.strictObject({
   ...samplingShape,
-  messages: z.array(message).min(1).max(2048),
+  ...conversationShape,
   max_completion_tokens: z.int().min(1).optional(),
   logprobs: z.boolean().default(false),
   top_logprobs: alternatives.optional(),
   chat_template_kwargs: z.record(z.string(), z.json()).optional(),
-  response_format: z.object({ type: only("text") }).optional(),
-  tools: noItems,
-  tool_choice: z.enum(["none", "auto"], unsupported).optional(),
-  parallel_tool_calls: z.boolean().optional(),
-  store: only(false),
-  metadata: z.unknown().optional(),
+  reasoning_effort: z.string().max(32).optional(),
+  verbosity: only("medium"),
+  modalities: z.array(z.literal("text", `${unsupported}, except as text`)).optional(),
 });
 
 export const completionRequest = z.strictObject({
@@ -105,7 +96,7 @@ export function parseBody<Schema extends z.ZodObject>(schema: Schema, text: stri
     throw new ApiError(400, `the body is not JSON: ${messageOf(error)}`);
   }
   if (!isRecord(body)) throw new ApiError(400, "the body must be a JSON object");
-  const given = Object.fromEntries(Object.entries(body).filter(([, value]) => value !== null));
+  const given = pick(body, (key, value) => value !== null && !harmlessKeys.includes(key));
   const unknown = Object.keys(given)
     .find((key) => !Object.hasOwn(schema.shape, key))
     ?.slice(0, 100);

@@ -1,12 +1,15 @@
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { z } from "zod";
+import { at } from "../base/arrays.js";
 import { isLoopback } from "../base/loopback.js";
 import type { Policy } from "../rollout/local-model.js";
+import { offeredTools } from "../text/openai-wire.js";
+import { replyGrammar } from "../text/reply-grammar.js";
 import type { Scorer } from "../verify/scorer.js";
 import type { ServeSettings } from "./config.js";
 import { ApiError, apiErrorOf } from "./errors.js";
-import { Generator, type Order } from "./generator.js";
+import { Generator, type Order, stopsOf } from "./generator.js";
 import { localOnly, readBody, requireKey } from "./guards.js";
 import type { Models } from "./models.js";
 import { chatPrompts, completionPrompts, promptsOf } from "./prompts.js";
@@ -34,7 +37,7 @@ function whileConnected({ env: { outgoing } }: Context<Env>): AbortSignal {
 
 function addCompletions(app: Hono<Env>, service: Service): void {
   const { policy, settings, onWarning } = service;
-  const { tokenizer } = policy.textFormat;
+  const { tokenizer, prompter } = policy.textFormat;
   const generator = new Generator(service);
   const answer = (context: Context<Env>, order: Order, dialect: Dialect): Promise<Response> =>
     reply({
@@ -45,14 +48,28 @@ function addCompletions(app: Hono<Env>, service: Service): void {
       explain: (error) => apiErrorOf(error, onWarning),
     });
 
-  app.post("/v1/chat/completions", (context) => {
+  app.post("/v1/chat/completions", async (context) => {
     const body = parseBody(chatRequest, context.get("body"));
     if (body.top_logprobs && !body.logprobs)
       throw new ApiError(400, "top_logprobs needs logprobs: true", { param: "top_logprobs" });
     generator.checkRoom(body, 1);
     const request = { ...body, max_tokens: body.max_completion_tokens ?? body.max_tokens };
-    const order = { ...chatPrompts(policy, body), request, alternatives: body.top_logprobs };
-    return answer(context, order, chatDialect(body, tokenizer));
+    const prompts = chatPrompts(policy, body);
+    const prompt = at(prompts.prompts, 0);
+    const grammar = await replyGrammar(policy.textFormat, body, prompt);
+    const order = { ...prompts, request, grammar, alternatives: body.top_logprobs };
+    const reading = {
+      promptIds: prompt.ids,
+      tools: offeredTools(body),
+      stop: stopsOf(order),
+      oneCall: !body.parallel_tool_calls,
+      inlineReasoning: settings.inlineReasoning,
+    };
+    return answer(
+      context,
+      order,
+      chatDialect(body, tokenizer, () => prompter.readReply(reading)),
+    );
   });
 
   app.post("/v1/completions", (context) => {

@@ -8,6 +8,7 @@ import { codeOf, InputError, messageOf } from "../base/errors.js";
 import type { Reporter } from "../base/progress.js";
 import { openPolicy } from "../rollout/local-model.js";
 import { openScorer } from "../rollout/rewards.js";
+import { isRun } from "../store/run-reader.js";
 import { resolveServeConfig, type ServeConfig, type ServeSettings } from "./config.js";
 import { Models } from "./models.js";
 import { createApp } from "./routes.js";
@@ -19,6 +20,8 @@ export interface ModelServer {
   model: string;
   /** Drops the requests in flight, and frees the model. */
   close(): Promise<void>;
+  /** Takes no more connections, answers the requests in flight, and then closes. */
+  drain(): Promise<void>;
 }
 
 async function listen(server: Server, { host, port }: ServeSettings): Promise<string> {
@@ -34,6 +37,23 @@ async function listen(server: Server, { host, port }: ServeSettings): Promise<st
   const { address, family, port: bound } = server.address() as AddressInfo;
   return `http://${family === "IPv6" ? `[${address}]` : address}:${bound}/v1`;
 }
+
+/** Returns a function that resolves when no request is in flight. */
+function watchRequests(server: Server): () => Promise<void> {
+  const inFlight = new Set<Promise<unknown>>();
+  server.on("request", (_, response) => {
+    const ended = new Promise((resolve) => response.once("close", resolve));
+    inFlight.add(ended);
+    void ended.then(() => inFlight.delete(ended));
+  });
+  return async () => {
+    while (inFlight.size > 0) await Promise.all(inFlight);
+  };
+}
+
+const temperatureNote =
+  "This run was measured at temperature 0, and a request that gives none is sampled at 1. " +
+  "For the answers that were measured, send temperature: 0, or serve with --temperature 0.";
 
 /** Starts an OpenAI-compatible server, and resolves once it is listening. Aborting `signal` closes it. */
 export async function serve(options: ServeConfig & Reporter): Promise<ModelServer> {
@@ -61,14 +81,21 @@ export async function serve(options: ServeConfig & Reporter): Promise<ModelServe
     );
     // Longer than clients keep an idle connection, so that none sends a request into one that is closing.
     server.keepAliveTimeout = 75_000;
+    const whenIdle = watchRequests(server);
     const url = await listen(server, settings);
+    const closed = once(server, "close");
     cleanUps.add(() => {
       server.close().closeAllConnections();
-      return once(server, "close");
+      return closed;
     });
+    const drain = (): Promise<void> => {
+      server.close();
+      return whenIdle().then(close);
+    };
     signal?.throwIfAborted();
     signal?.addEventListener("abort", close, { once: true });
-    return { url, model: models.name, close };
+    if (isRun(model) && config.temperature === undefined) onProgress?.(temperatureNote, { transient: false });
+    return { url, model: models.name, close, drain };
   } catch (error) {
     await close();
     throw error;

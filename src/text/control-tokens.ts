@@ -23,3 +23,8 @@ export function withoutSeams(text: string): string {
 export function splitAtSeams(text: string): string[] {
   return text.split(seam);
 }
+
+/** Puts `mark` before each token that was defused, in place of its seam. */
+export function markDefused(text: string, mark: string): string {
+  return text.replace(new RegExp(`(.)${seam}`, "gsu"), `${mark}$1`);
+}

@@ -12,6 +12,7 @@ import { lfm2, lfm2Opener, writeLfm2 } from "./tool-calls/lfm2.js";
 import { llama } from "./tool-calls/llama.js";
 import { mistral } from "./tool-calls/mistral.js";
 import { qwenXml } from "./tool-calls/qwen-xml.js";
+import { responseTemplateSyntax } from "./tool-calls/response-template.js";
 import { type Call, type CallSyntax, isCall, type ReasoningTags, thinkTags } from "./tool-calls/syntax.js";
 import { type TurnFormat, turnFormatOf } from "./turn-format.js";
 
@@ -122,7 +123,9 @@ function toolSupport(
 ): Pick<Dialect, "name" | "syntax" | "writeCalls"> {
   const exchange = tryRender(format, [question, calling, result]);
   if (exchange.includes("trial word") && exchange.includes(contentMarker)) {
-    const syntax = findSyntax(format, syntaxes, endTokens);
+    // Ours come first, since they can also be streamed and forced.
+    const shipped = responseTemplateSyntax(tokenizer.responseTemplate);
+    const syntax = findSyntax(format, shipped ? [...syntaxes, shipped] : syntaxes, endTokens);
     if (syntax) return { name: syntax.name, syntax };
     if (tokenizer.hasToken(lfm2Opener)) return { name: lfm2.name, syntax: lfm2, writeCalls: writeLfm2 };
   }

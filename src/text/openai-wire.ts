@@ -94,6 +94,11 @@ export const conversationShape = {
 
 export type ConversationRequest = z.output<z.ZodObject<typeof conversationShape>>;
 
+/** The tools to show the model and to look for in its reply. One that sees tools would call them, so `none` hides them. */
+export function offeredTools({ tools, tool_choice }: ConversationRequest): ToolDefinition[] {
+  return tool_choice === "none" ? [] : tools;
+}
+
 export type FinishReason = "stop" | "length" | "tool_calls";
 
 export interface Usage {

@@ -17,6 +17,8 @@ export interface ReplyOptions {
   stop?: readonly string[];
   /** Leaves the reasoning, with its tags, at the start of `content`. */
   inlineReasoning?: boolean;
+  /** Keeps only the first call, as `parallel_tool_calls: false` asks. */
+  oneCall?: boolean;
   /** Default: random. Mistral's templates want nine letters or digits. */
   callId?: (index: number) => string;
 }
@@ -111,7 +113,7 @@ export class ReplyReader {
     this.#decoded.end();
     const { reasoning, before, rest } = this.#divide(cutAtStop(this.#decoded.text, this.#stops));
     const parts = tools.length > 0 ? this.#dialect.syntax.split(rest, tools) : [rest];
-    const calls = parts.filter(isCall);
+    const calls = parts.filter(isCall).slice(0, this.#options.oneCall ? 1 : undefined);
     const texts = parts.map((part) => (typeof part === "string" ? part : isMalformed(part) ? part.text : ""));
     const content = withoutSeams(before + texts.join(""));
     const message: TranscriptMessage = {

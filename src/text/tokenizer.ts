@@ -157,7 +157,7 @@ export class Tokenizer {
     return {
       push: (id) => {
         if (this.#hiddenIds.has(id)) return "";
-        const bytes = started ? this.#cachedBytes(id) : this.#bytesOf(id, []);
+        const bytes = started ? this.bytesOf(id) : this.#bytesAfter(id, []);
         started ||= this.#pipeline.id_to_token(id) !== undefined;
         return decoder.decode(bytes, { stream: true });
       },
@@ -165,14 +165,15 @@ export class Tokenizer {
     };
   }
 
-  #cachedBytes(id: number): Uint8Array {
-    const bytes = this.#bytes.get(id) ?? this.#bytesOf(id, [this.eosId]);
+  /** A token in the middle of a text. */
+  bytesOf(id: number): Uint8Array {
+    const bytes = this.#bytes.get(id) ?? this.#bytesAfter(id, [this.eosId]);
     this.#bytes.set(id, bytes);
     return bytes;
   }
 
   /** SentencePiece drops the space that opens a text, so a token's bytes depend on whether any go `before`. */
-  #bytesOf(id: number, before: number[]): Uint8Array {
+  #bytesAfter(id: number, before: number[]): Uint8Array {
     const token = this.#pipeline.id_to_token(id);
     if (token === undefined) return new Uint8Array();
     if (this.#addedIds.has(id)) return utf8.encode(token);

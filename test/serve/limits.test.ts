@@ -8,6 +8,7 @@ import { asked, startServer } from "./support.js";
 const model = "random:tiny";
 const { url, post } = await startServer({ model, maxBodyBytes: 200_000, maxQueue: 8, maxTokens: 2 });
 const messages = asked("hi");
+const shaped = (schema) => ({ response_format: { type: "json_schema", json_schema: { name: "s", schema } } });
 
 test.each([
   ["{", 400, /not JSON/],
@@ -22,10 +23,14 @@ test.each([
   [{ messages: asked("x".repeat(4096)) }, 400, /Shorten it/],
   [{ messages: asked("x".repeat(150_000)) }, 400, /characters is past/],
   [{ messages: asked("x".repeat(200_000)) }, 413, /200000 bytes/],
-  [{ messages, frequency_penalty: 0.5 }, 400, /frequency_penalty: is not supported/],
-  [{ messages, response_format: { type: "json_object" } }, 400, /not supported/],
-  [{ messages, tools: [{ type: "function" }], stream: true }, 400, /tools: is not supported/],
-  [{ messages, reasoning_effort: "low" }, 400, /reasoning_effort is not supported/],
+  [{ messages, frequency_penalty: 2.5 }, 400, /frequency_penalty/],
+  [{ messages, logit_bias: { 9999: 1 } }, 400, /9999 is outside the vocabulary/],
+  [{ messages, min_p: 0.1 }, 400, /min_p: is not supported/],
+  [{ messages, web_search_options: {} }, 400, /web_search_options is not supported/],
+  [{ messages, ...shaped({ type: "integer", multipleOf: 2 }) }, 400, /multipleOf can't be enforced/],
+  [{ messages, ...shaped({ type: "text" }), stream: true }, 400, /Unsupported type "text"/],
+  [{ messages, tools: [{ type: "function" }], stream: true }, 400, /tools.0.function/],
+  [{ messages, tool_choice: "required" }, 400, /no tool to call/],
   [{ messages: [{ role: "user", content: [{ type: "image_url" }] }] }, 400, /only text parts/],
   [{ messages, best_of: 2, select: "reward" }, 400, /without a reward/],
   [{ prompt: [1, 9999], stream: true }, 400, /9999 is outside the vocabulary/],
@@ -40,7 +45,18 @@ test.each([
 });
 
 test("defaults and nulls are accepted, and refusals have used up no place in the queue", async () => {
-  const body = { messages, n: 8, stop: null, presence_penalty: 0, logit_bias: {}, tools: [], user: "u" };
+  const body = {
+    messages,
+    n: 8,
+    stop: null,
+    presence_penalty: 0,
+    logit_bias: {},
+    tools: [],
+    user: "u",
+    store: true,
+    service_tier: "auto",
+    prompt_cache_key: "k",
+  };
   expect((await post("/chat/completions", body)).status).toBe(200);
   expect((await post("/load_lora_adapter", {})).status).toBe(404);
 });

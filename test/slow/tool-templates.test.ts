@@ -60,6 +60,12 @@ const families = [
   { name: "gemma4:gemma4", format: "gemma4", reasons: true, ...gemma },
   { name: "lfm2_2_5_v2:lfm2_2_5", format: "lfm2", reasons: true, ...lfm },
   { name: "lfm2_2_5:lfm2_2_5", format: "lfm2", ...lfm },
+  {
+    name: "laguna:laguna",
+    format: "response-template",
+    ends: ["</assistant>"],
+    tokens: ["<tool_call>", "</tool_call>"],
+  },
   { name: "mistral_medium_3_5", format: "mistral", ...mistral },
 ];
 const others = [
@@ -106,7 +112,7 @@ afterAll(() => rmSync(root, { recursive: true }));
 const all = [...families, ...others];
 const cases = peer(all.map(({ name }) => name)).map(({ template, responseTemplate }, index) => {
   const folder = join(root, String(index));
-  const tokenizer = templateTokenizer(folder, { ...all[index], template });
+  const tokenizer = templateTokenizer(folder, { ...all[index], template, responseTemplate });
   const prompter = createPrompter(tokenizer, {});
   const messages = conversationFor(all[index]);
   const turns = [...messages.keys()].filter((turn) => messages[turn].role === "assistant");
@@ -174,15 +180,19 @@ describe.each(cases.map((each, index) => ({ ...each, peer: expected[index] })))(
   });
 
   test("sampled replies give the template's prompts, which fork only where it drops reasoning", () => {
-    const sampled = messages.map((message, turn) => {
-      const each = turns.indexOf(turn);
-      // As a client would send it back.
-      const altered = { ...message, reasoning_content: undefined };
-      return each < 0
-        ? message
-        : { ...altered, sampled: { promptIds: prompts[each], tokenIds: replies[each] } };
-    });
-    const next = turns.map((turn) => prompter.nextPrompt(sampled.slice(0, turn), tools));
+    const history = [];
+    const next = [];
+    for (const message of messages) {
+      if (message.role !== "assistant") {
+        history.push(message);
+        continue;
+      }
+      const prompt = prompter.nextPrompt(history, tools);
+      const sampled = { promptIds: prompt.ids, tokenIds: replies[next.length] };
+      // OpenAI's clients drop the reasoning.
+      history.push({ ...message, reasoning_content: undefined, sampled });
+      next.push(prompt);
+    }
     expect(next.map(({ ids }) => spell(ids))).toEqual(prompts.map(spell));
     expect(next.map(({ forked }) => forked)).toEqual([
       false,

@@ -5,6 +5,11 @@ import { type Call, type CallSyntax, delimited, jsonCall, parseJson } from "./sy
 export const hermes: CallSyntax = {
   name: "hermes",
   ...delimited({ open: "<tool_call>", close: "</tool_call>", read: (body) => [jsonCall(parseJson(body))] }),
+  frame: {
+    open: (name) => `<tool_call>\n{"name": ${pythonJson(name)}, "arguments": `,
+    close: "}\n</tool_call>",
+    between: "\n",
+  },
 };
 
 /** A reply's text followed by its calls, laid out as Qwen2.5's template does. */

@@ -40,6 +40,11 @@ export function readCallList(body: string): ReplyPart[] {
 export const lfm2: CallSyntax = {
   name: "lfm2",
   ...delimited({ open: lfm2Opener, close, read: readCallList }),
+  frame: {
+    open: (name) => `${lfm2Opener}[${name}(`,
+    close: `)]${close}`,
+    argument: { open: (key) => `${key}=`, close: "", between: ", " },
+  },
 };
 
 /** The first LFM2 templates declare tools, but leave calls to be written into a reply's text. */

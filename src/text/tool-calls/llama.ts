@@ -13,5 +13,6 @@ export const llama: CallSyntax = {
     const isCall = /^\s*\{\s*"(?:type|name)"/.test(body) && /"(?:parameters|arguments)"\s*:/.test(body);
     return isTagged || isCall ? attempt(text, () => [jsonCall(parseJson(body))]) : [text];
   },
+  frame: { open: (name) => `{"name": ${JSON.stringify(name)}, "parameters": `, close: "}" },
   endToken: "<|eom_id|>",
 };

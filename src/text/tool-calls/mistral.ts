@@ -20,5 +20,6 @@ export const mistral: CallSyntax = {
     const [content = "", ...bodies] = text.split(opener);
     return [content, ...bodies.flatMap((body) => attempt(opener + body, () => read(body)))];
   },
+  frame: { open: (name) => `${opener}${name}[ARGS]`, close: "", between: "" },
   reasoning: { open: "[THINK]", close: "[/THINK]" },
 };

@@ -18,4 +18,10 @@ function read(body: string, tools: readonly ToolDefinition[]): Call[] {
 export const qwenXml: CallSyntax = {
   name: "qwen-xml",
   ...delimited({ open: "<tool_call>", close: "</tool_call>", read }),
+  frame: {
+    open: (name) => `<tool_call>\n<function=${name}>\n`,
+    close: "</function>\n</tool_call>",
+    between: "\n",
+    argument: { open: (key) => `<parameter=${key}>\n`, close: "\n</parameter>\n", between: "", quote: "" },
+  },
 };

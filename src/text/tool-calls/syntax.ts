@@ -27,12 +27,31 @@ export interface ReasoningTags {
 
 export const thinkTags: ReasoningTags = { open: "<think>", close: "</think>" };
 
+/** The text around each argument, where a call does not hold them as one JSON object. */
+export interface ArgumentFrame {
+  open(key: string): string;
+  close: string;
+  between: string;
+  /** What stands on each side of a string. Without it, strings are JSON like every other value. */
+  quote?: string;
+}
+
+/** The text around a call's arguments, for a grammar that forces a call. */
+export interface CallFrame {
+  open(name: string): string;
+  close: string;
+  /** Absent if a forced reply holds one call only. */
+  between?: string;
+  argument?: ArgumentFrame;
+}
+
 export interface CallSyntax {
   name: string;
   /** Every call starts with one of these, so the text before the first can be streamed. */
   openers: string[];
   /** Never throws, whatever the text. */
   split(text: string, tools: readonly ToolDefinition[]): ReplyPart[];
+  frame?: CallFrame;
   /** The control token that ends a reply with calls, where that is not the usual end of a turn. */
   endToken?: string;
   /** Default: `thinkTags`. */
