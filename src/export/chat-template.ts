@@ -3,24 +3,13 @@
 
 import type { Message } from "../data/types.js";
 import { compileChatTemplate, contentMarker } from "../text/chat-template.js";
+import { dialectOf } from "../text/dialect.js";
 import { messagesOf, type PromptSettings } from "../text/prompt-settings.js";
 import { fillTemplate, placeholdersOf } from "../text/prompt-template.js";
 import { ownTemplateMarker } from "../text/tokenizer-files.js";
+import { literal } from "./jinja-literal.js";
 import { addedTokenText, type ExportSource } from "./source.js";
-
-/** Uses only the escapes that every Jinja engine knows, and keeps tag delimiters out of strings. */
-function literal(value: unknown): string {
-  if (typeof value === "string") {
-    const escaped = value.replace(/[\\"\n\r\t]/g, (character) => JSON.stringify(character).slice(1, -1));
-    const parts = escaped.split(/(?<=\{)(?=[{%#])|(?<=[%#}-])(?=\})/);
-    return parts.length > 1 ? `("${parts.join('" + "')}")` : `"${escaped}"`;
-  }
-  if (Array.isArray(value)) return `[${value.map(literal).join(", ")}]`;
-  if (value === null) return "none";
-  if (typeof value !== "object") return String(value);
-  const entries = Object.entries(value).map(([key, inner]) => `${literal(key)}: ${literal(inner)}`);
-  return `{ ${entries.join(", ")} }`;
-}
+import { toolStatements } from "./tool-template.js";
 
 /** The examples as turns, each already through `promptTemplate`. */
 export function exampleTurns({ examples, promptTemplate }: PromptSettings): Message[] {
@@ -97,7 +86,7 @@ function setVariables(chatTemplate: PromptSettings["chatTemplate"], template: st
   ];
 }
 
-/** How turns are joined for a model that has no chat template: see `plainFormat` in model/prompt.ts. */
+/** How turns are joined for a model that has no chat template: see `plainFormat` in text/turn-format.ts. */
 const plainText = [
   "set plain = namespace(text='')",
   "for turn in messages",
@@ -130,6 +119,7 @@ export function chatTemplateOf(source: ExportSource): string {
     ...fillQuestion(textAroundQuestion(prompt)),
     ...addSystem(prompt.system),
     ...addExamples(exampleTurns(prompt)),
+    ...toolStatements(dialectOf(tokenizer, prompt)),
     ...(own === undefined ? plainText : []),
   ];
   const prelude = statements.map((statement) => `{%- ${statement} %}\n`).join("");

@@ -13,6 +13,7 @@ import { readTokenizerFiles } from "../../src/text/tokenizer-files.js";
 import { loadReference } from "../support/agreement.js";
 import { scratch } from "../support/cli.js";
 import { fixtureModel, largestGap } from "../support/engine.js";
+import { assistant, call, result, tools, user } from "../support/tool-conversations.js";
 import { exported, families, fixtureRun, promptSettings } from "./support.js";
 
 const question = [{ role: "user", content: "12 + 34?" }];
@@ -35,6 +36,17 @@ test.each(families)(
     expect(render(question, { generationPrompt: true })).toBe(text);
     // A client that applies the settings itself does not get them twice.
     expect(render(prompter.messages({ prompt: question }), { generationPrompt: true })).toBe(text);
+
+    const asked = [
+      user("When?"),
+      assistant("Wait.", { tool_calls: [call("a", "today", {}), call("b", "today", {})] }),
+      result("a", "Monday"),
+      result("b", "Noon"),
+      user("Well?"),
+    ];
+    const withTools = render(asked, { generationPrompt: true, variables: { tools } });
+    expect(withTools).toMatch(/find_books.*"today", "arguments": \{\}.*Monday/s);
+    expect(withTools).toBe(prompter.prompt({ prompt: asked }, tools).text);
   },
 );
 
