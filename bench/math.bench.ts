@@ -1,15 +1,21 @@
 // The math reward beside Math-Verify, on every labelled set, one thread each.
 // `--alone` leaves Math-Verify out. `--disagreements` lists the cases where our verdict is not the label.
+// `--cli` instead times `rlvr grade` beside it, on answers that the reward was not written against.
 // `--fuzz [SEEDS]` instead times hostile input to the math, trace and step parsers.
 import { execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { peerPython } from "../peers/python.js";
-import { range } from "../src/base/arrays.js";
+import { at, range } from "../src/base/arrays.js";
 import { packagePath } from "../src/base/paths.js";
 import { excerpt, print, table } from "../src/cli/terminal.js";
 import { lint } from "../src/verify/lint.js";
+import { readRecords } from "../test/support/built-in.js";
 import { costlyExpression, hostileText } from "../test/support/hostile-text.js";
 import { gradeMath } from "../test/support/math.js";
 import { labelledMathSets, type MathCase, WRONG_LABELS } from "../test/support/math-sets.js";
+import { publicData } from "../test/support/public-data.js";
 import { verify } from "./built.js";
 
 type SetCase = MathCase & { set: string };
@@ -35,6 +41,62 @@ async function ours(cases: MathCase[]): Promise<Graded> {
 function mathVerify(cases: MathCase[]): Graded {
   const script = packagePath("peers/math_verify_peer.py");
   return JSON.parse(execFileSync(peerPython(), [script], { input: JSON.stringify(cases), encoding: "utf8" }));
+}
+
+/** Worked solutions from MATH and GSM8K, each once. Every second one gets its neighbour's gold, and so is wrong. */
+function unseenCases(): MathCase[] {
+  const math = readRecords(publicData("math-train/train.jsonl"));
+  const gsm8k = readRecords(publicData("gsm8k/train.jsonl")).map(({ question, answer }) => ({
+    problem: question,
+    solution: answer,
+    answer: answer.split("#### ").at(-1),
+  }));
+  const rows: { problem: string; solution: string; answer: string }[] = [...math, ...gsm8k];
+  return rows.map(({ problem, solution }, index) => ({
+    id: String(index),
+    prompt: problem,
+    gold: at(rows, index - (index % 2)).answer,
+    completion: solution,
+    right: index % 2 === 0,
+  }));
+}
+
+/** The whole command is timed: starting Node, reading the file and printing each verdict. */
+function commandRate(cases: MathCase[]): number {
+  const folder = mkdtempSync(join(tmpdir(), "rlvr-bench-"));
+  try {
+    const file = join(folder, "answers.jsonl");
+    const lines = cases.map(({ prompt, gold, completion }) =>
+      JSON.stringify({ prompt, answer: gold, completion }),
+    );
+    writeFileSync(file, lines.join("\n"));
+    const args = [packagePath("bin/rlvr.js"), "grade", file, "--reward", "math", "--json"];
+    const start = performance.now();
+    execFileSync(process.execPath, args, { maxBuffer: 2 ** 28 });
+    return cases.length / ((performance.now() - start) / 1000);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/** Math-Verify gets a third of the answers, to keep the benchmark short. Its start-up is not counted. */
+function throughCommand(): void {
+  const all = unseenCases();
+  const third = all.filter((_, index) => index % 3 === 0);
+  const theirs = third.length / mathVerify(third).seconds;
+  const line = (name: string, cases: MathCase[], rate: number): string[] => [
+    name,
+    String(cases.length),
+    rate.toFixed(0),
+    `${(rate / theirs).toFixed(1)}x`,
+  ];
+  print(
+    table([
+      ["grader", "answers", "a second", "against Math-Verify"],
+      line("Math-Verify", third, theirs),
+      ...[third, all].map((cases) => line("rlvr grade", cases, commandRate(cases))),
+    ]),
+  );
 }
 
 function accuracyTable(
@@ -108,6 +170,7 @@ function fuzz(seeds: number): void {
 
 export async function run(args: string[]): Promise<void> {
   if (args[0] === "--fuzz") return fuzz(Number(args[1] ?? 500));
+  if (args[0] === "--cli") return throughCommand();
   const cases = Object.entries(labelledMathSets()).flatMap(([set, items]) =>
     items.map((item) => ({ set, ...item })),
   );

@@ -7,7 +7,7 @@ const IMPORT = /^(?:import|from) .*$/gm;
 const CONSTANT = /^(\w+) ?=(?!=)/gm;
 const READS = /\binput ?\(|\bstdin\b|\bopen\(0|\bread\(0|fileinput|readFileSync|readline/;
 const WRITES = /\bprint ?\(|\bstdout\b|\bwrite\(|\bconsole\.log\(/;
-/** Choosing compares each block with each other, so only this many count. */
+/** Choosing compares each block with each other, so only this many blocks, or definitions in one, count. */
 const MAX_BLOCKS = 40;
 
 function wordsOf(code: string): Set<string> {
@@ -73,7 +73,8 @@ function chooseProgram(blocks: string[], language: Language): string | undefined
     const printing = blocks.findLast((code) => WRITES.test(code));
     return printing && withSupport(printing, blocks, [], language);
   }
-  const uncalled = definedNames(chosen, language).filter((name) => chosen.split(`${name}(`).length === 2);
+  const lastDefined = definedNames(chosen, language).slice(-MAX_BLOCKS);
+  const uncalled = lastDefined.filter((name) => chosen.split(`${name}(`).length === 2);
   const later = blocks.slice(blocks.lastIndexOf(chosen) + 1);
   const driver = later.find((code) => uncalled.some((name) => code.includes(`${name}(`)));
   const onlyDefines = !linesOf(chosen).some((line) => /^[\w.]+\(|^(?:if|for|while) /.test(line));

@@ -75,9 +75,9 @@ function testsOf(row: Row, named: string | undefined, given: string, overrides: 
 
 /** The error that the question allows, as in "an absolute or relative error of at most 10^{-4}". */
 function statedTolerance(question: string): number | undefined {
-  const power = /\b(?:error|within|tolerance)\b[^.]{0,120}?\b(?:1e|10 ?\^? ?[{(]? ?)[-−] ?(\d\d?)\b/i.exec(
-    question,
-  );
+  const lead = /\b(?:error|tolerance)\b[^.]{0,120}|\bwithin\b[^.]{0,20} of\b/gi;
+  const stated = question.match(lead)?.join("\n") ?? "";
+  const power = /\b(?:1e|10 ?\^? ?[{(]? ?)[-−] ?(\d\d?)\b/i.exec(stated);
   const digits = Number(power?.[1]);
   return digits >= 2 && digits <= 12 ? Number(`1e-${digits}`) : undefined;
 }

@@ -3,7 +3,7 @@ import { defineBuiltIn } from "../built-in.js";
 import { attempt, withBudget } from "../expression/limits.js";
 import { problemText } from "../expression/problem.js";
 import type { RewardInput, Verdict } from "../types.js";
-import { readAnswer, sameAnswer } from "./answer.js";
+import { type Answer, readAnswer, sameAnswer } from "./answer.js";
 import { partsOf, readGold } from "./gold.js";
 import { judge } from "./judge.js";
 
@@ -16,12 +16,24 @@ const options = z.object({
 
 const MAX_ALTERNATIVES = 16;
 
+/** A problem's completions are scored one after another, so its gold is read once. */
+let latest: { answer: unknown; golds: Answer[] } | undefined;
+
+function goldsOf(choices: unknown[]): Answer[] {
+  const [answer] = choices;
+  const isText = choices.length === 1 && typeof answer === "string";
+  if (isText && latest?.answer === answer) return latest.golds;
+  const golds = withBudget(() => choices.flatMap((gold) => readGold(gold) ?? []));
+  if (isText) latest = { answer, golds };
+  return golds;
+}
+
 function score(input: RewardInput, { requireMarker, goldList }: z.output<typeof options>): Verdict {
   const { response, row, truncated } = input;
   const choices = goldList === "any" ? partsOf(row.answer) : [row.answer];
   if (choices.length > MAX_ALTERNATIVES)
     return { score: null, reason: `the gold lists over ${MAX_ALTERNATIVES} answers` };
-  const golds = withBudget(() => choices.flatMap((gold) => readGold(gold) ?? []));
+  const golds = goldsOf(choices);
   if (golds.length === 0) {
     const missing = row.answer === undefined || row.answer === null;
     return {

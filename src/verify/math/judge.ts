@@ -40,6 +40,9 @@ function agreeing(parts: string[]): Answer[] | undefined {
 }
 
 function compare(gold: Answer, found: Extraction, prompt: string): Verdict {
+  // Most right answers are the gold's own text, and need no parsing.
+  if (found.parts.every((part) => part === gold.text))
+    return { score: 1, answer: gold.text, reason: `${shown(gold.text)} matches ${shown(gold.text)}` };
   const together = (parts: string[]): Answer =>
     readAnswer(
       parts.map((part) => part.replace(/[,.]\s*$/, "")).join(found.joiner === "or" ? " or " : ", "),

@@ -4,7 +4,7 @@ import { deriveSeed } from "../../base/random.js";
 import { evaluate, evaluateReal, type Scope, sameValue } from "../expression/evaluate.js";
 import { attempt } from "../expression/limits.js";
 import { difference, expand } from "../expression/polynomial.js";
-import { magnitude, type Rational, rational, roundsTo } from "../expression/rational.js";
+import { compare, magnitude, type Rational, rational, roundsTo } from "../expression/rational.js";
 import { isExact, toRational } from "../expression/real.js";
 import { descendants, keyOf, literalOf, type Node, usesOperator, variablesOf } from "../expression/tree.js";
 
@@ -101,6 +101,9 @@ function conventions(gold: Node, answer: Node): Scope[] {
 
 export function sameScalar(gold: Node, answer: Node): boolean {
   if (keyOf(gold) === keyOf(answer)) return true;
+  // Numbers as written need no evaluating, unless one has decimals that may round the other.
+  const [first, second] = [literalOf(gold), literalOf(answer)];
+  if (first && second && !first.places && !second.places) return compare(first.value, second.value) === 0;
   return conventions(gold, answer).some((scope) => {
     const same = sameAtPoints(gold, answer, scope);
     if (same === undefined) return attempt(() => difference(expand(gold), expand(answer)).top.size === 0);
