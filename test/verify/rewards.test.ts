@@ -104,6 +104,8 @@ describe("choice", () => {
     "#### Option A\nA metal.\n#### Option B\nIn limes.\n\nThe answer is (B).",
     "### Answer\nB",
     "I'd go with B",
+    "The vitamin is B.",
+    "The answer is B. A is too heavy, and C is for bones.",
     "Between A and B, B is the best.",
   ])("accepts %j", async (completion) => {
     expect(await score(choice(), { ...row, completion })).toMatchObject({ score: 1, answer: "B" });
@@ -130,6 +132,7 @@ describe("choice", () => {
     "A\nC\nD\nB",
     "<think>The answer is B",
     "The answer is B. D is also correct.",
+    "The answer is B. No, that is wrong. It must be C.",
     "Take F = qvB, where B is the field. No option fits.",
     "Let the field be called B and the area S",
     "The nearest is (B), but it is off.\nAnswer: none of these",

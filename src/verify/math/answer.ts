@@ -36,7 +36,7 @@ const REMARK = new RegExp(
 const FOR_ALL =
   /(?<=[)}\w] ?=.{1,200})[\s,;]{1,8}(?:\\text\{\s*)?(?:for (?:all|any|every)\b|\\forall)[\s}]*([a-z]\s*(?:[<>≤≥≠∈]|\\(?:[gln]eq?|in)\b)[^=]{1,30})$/;
 /** Without a modulus, `f(x) ≡ 1` says that the two are equal everywhere. */
-const IDENTITY = /(?<=[a-zA-Z]\([a-z, ]{1,8}\) ?)(?:\\equiv|≡)(?!.*mod)/g;
+const IDENTITY = /(?<=(?:[a-zA-Z]\([a-z, ]{1,8}\)|^[fghPQ]) ?)(?:\\equiv|≡)(?!.*mod)/g;
 const FILLER =
   /^(\\text\w*\{)?\s*(?:(?:the )?(?:final )?answer(?: is)?:?|only|about|approximately|approx\.|exactly|roughly)(?![a-z])/i;
 const NOTHING =

@@ -6,6 +6,8 @@ import { extract } from "./extract.js";
 import { markersIn } from "./markers.js";
 
 const MAX_GOLD = 2000;
+/** As in `24 (or 4!)`. */
+const OTHER_FORM = /\s*(?:\(\s*(?:or|\\text\{\s*or\s*\})|\\text\{\s*\(or\s*\})\s(.{1,100})\)$/;
 const MISSING = /^(?:nan|null|n\/a|#n\/a|\[invalid\]|\[object object\])$/i;
 
 function isBalanced(text: string): boolean {
@@ -44,5 +46,7 @@ export function readGold(gold: unknown): Answer | undefined {
     (text.length > MAX_GOLD
       ? /^-?\d+$/.test(text)
       : isBalanced(text) && /[\p{L}\p{N}∞∅]|\\\{/u.test(withoutLayout(text).replace(/\\text\w*/g, "")));
-  return texts.length > 0 && texts.every(usable) ? readAnswer(texts.join(", "), "gold") : undefined;
+  return texts.length > 0 && texts.every(usable)
+    ? readAnswer(texts.join(", ").replace(OTHER_FORM, " or $1"), "gold")
+    : undefined;
 }

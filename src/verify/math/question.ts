@@ -8,7 +8,7 @@ import type { Answer } from "./answer.js";
 import { membersOf } from "./members.js";
 import { squeezed } from "./unworked.js";
 
-/** `given` is the order in which the question names the things that it asks for. */
+/** `given` is any other order that the question sets. */
 type Order = "ascending" | "descending" | "given";
 
 const LOW = "(?:least|smallest|lowest|shortest)";
@@ -31,6 +31,7 @@ function orderAskedIn(prompt: string): Order | undefined {
     const request = sentence.slice(REQUEST.exec(sentence)?.index ?? sentence.length);
     if (ASCENDING.test(request)) return "ascending";
     if (DESCENDING.test(request)) return "descending";
+    if (/^(?:arrange|sort|rank|\W*order)\b.*\b(?:from|by|in order)\b/i.test(request)) return "given";
     if (/\b(?:respectively|in (?:that|this) order)\W*$/i.test(request) && !/\ball\b/.test(request))
       return "given";
   }

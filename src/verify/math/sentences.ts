@@ -2,8 +2,9 @@
 import { hasProse } from "../expression/spans.js";
 import { QUALIFIER } from "../expression/units.js";
 
-const SUBJECT = /^(?:the|all|there)\b[\p{L} '-]*?(?: [a-zA-Z])? (?:is|are|equals):? /iu;
+const SUBJECT = /^(?:the|all|there)\b[\p{L} '-]*?(?: [a-zA-Z])? (?:is|are|equals):? (?:exactly )?/iu;
 const PREDICATE = / (?:is|are) the (?:only |unique )?(?:solutions?|roots?|answers?|possibilit(?:y|ies))$/i;
+const COUNTED = /(?<=^\d+) such [a-z]+$/;
 const SUCH_THAT = "(?: (?:of )?[a-z](?=,? [a-z]{3}))?,? (?:(?:with|such that|satisfying|where|for which) )?";
 const ALL = "^(?:for )?(?:all |any |every |the )?";
 const REALS = new RegExp(
@@ -12,7 +13,7 @@ const REALS = new RegExp(
 );
 /** Over the reals, "integers" would narrow the answer, so the variable must be one that stands for an integer. */
 const INTEGERS = new RegExp(
-  `${ALL}(?:(?:positive )?integers?|natural numbers?)${SUCH_THAT}(?=(?:\\d+ ?\\S+ ?)?[kmn] ?[<>≤≥\\\\])`,
+  `${ALL}(?:(?:positive )?integers?|natural numbers?|all)${SUCH_THAT}(?=(?:\\d+ ?\\S+ ?)?[kmn] ?[<>≤≥\\\\])`,
   "i",
 );
 
@@ -20,7 +21,12 @@ const INTEGERS = new RegExp(
 export function unwrapped(words: string): string | undefined {
   const subject = SUBJECT.exec(words)?.[0] ?? "";
   if (QUALIFIER.test(subject.replace(/\b(?:only|least)\b/gi, ""))) return undefined;
-  const rest = words.slice(subject.length).replace(PREDICATE, "").replace(REALS, "").replace(INTEGERS, "");
+  const rest = words
+    .slice(subject.length)
+    .replace(PREDICATE, "")
+    .replace(COUNTED, "")
+    .replace(REALS, "")
+    .replace(INTEGERS, "");
   return rest === words || hasProse(rest.replace(/ (?:and|or) /g, " ")) ? undefined : rest;
 }
 
@@ -31,9 +37,12 @@ export function areOpposed(first: string, second: string): boolean {
   return side(first) * side(second) < 0;
 }
 
+const VERDICT =
+  /^(yes|no|true|false)(?:$|(?: ?[,.;:!(-] ?| (?=(?:it|there|they|we|so)\b))([\p{L} ,.'()-]+)$)/iu;
+
 /** The word that opens `Yes` or `Yes, it can be tiled`, unless what follows it wavers or gives a value too. */
 function verdictOf(words: string): { word: string; isBare: boolean } | undefined {
-  const [, opening, rest] = /^(yes|no|true|false)(?:$| ?[,.;:!(-] ?([\p{L} ,.'()-]+)$)/iu.exec(words) ?? [];
+  const [, opening, rest] = VERDICT.exec(words) ?? [];
   const word = opening?.toLowerCase();
   if (!word || rest === undefined) return word ? { word, isBare: true } : undefined;
   const wavers = /\b(?:or|but|maybe|perhaps|unless|if|depends|sometimes|only|yes|no(?! \w))\b/i;

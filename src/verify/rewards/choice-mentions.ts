@@ -15,7 +15,7 @@ const denial =
 const denied =
   /^\W{0,2} (?:is|was|seems) (?:not|wrong|incorrect|false)\b|^\W{0,2} (?:isn['’]t|can['’]t|cannot)/i;
 const affirmed =
-  /^\W{0,2} (?:(?:is|seems|looks|would be) (?:also |the |my |most |equally )*(?:correct|right|best|true|answer|choice|likely|possible|too)|fits|works|too)\b/i;
+  /^\W{0,2} (?:(?:is|seems|looks|would be) (?:also |the |my |most |equally )*(?:correct|right|best|true|answer|choice|likely|possible|too(?! \w))|fits|works|too)\b/i;
 const cited = /\b(?:options?|choices?|letter|answer|choose|pick|select|go with|going with|say)\W{1,3}$/i;
 const concluded =
   /(?:\b(?:(?:option|choice|one|it|that) (?:is|(?:must|should|would|has to) be)|it['’]s|so|thus|hence|therefore|probably|definitely|think)|:)\W{1,3}$/i;
@@ -44,8 +44,10 @@ function mentionsIn(text: string, choices: Choices): Mention[] {
 
 /** Whether a letter that follows a pick is offered too, and not just spoken of, as in "C. A is even." */
 function isAlsoOffered({ before, after }: Mention): boolean {
-  if (hedge.test(before) || affirmed.test(after)) return true;
-  if (/^\)? (?:and \S+ )?(?:is|are|was|has|does)\b/.test(after)) return false;
+  if (affirmed.test(after)) return true;
+  const isSubject = /^\)? (?:and \S+ )?(?:is|are|was|has|does)\b/.test(after);
+  if (hedge.test(before)) return !(isSubject && /\band\b/.test(before));
+  if (isSubject) return false;
   return /^[\W\d]*$/.test(before) || (/(?:[\n(]|[,;] ?)$/.test(before) && /^(?:[).:,]|\s*$)/.test(after));
 }
 
@@ -95,12 +97,15 @@ function namesAnOption({ before, after, bracketed }: Mention): boolean {
 /** The letters that a passage uses as options' names, and those that it offers beside them. Any other is a stray. */
 export function citedLetters(text: string, choices: Choices): string[] {
   const mentions = mentionsIn(withoutOptions(text, choices), choices);
-  if (!mentions.some(namesAnOption)) return [];
+  // With no formula about, the letter in "The planet is B." can only be an option.
+  const isPlain = !/[\d=]|\b(?:where|let|unit|symbol)\b/i.test(text);
+  const isNamed = (mention: Mention): boolean =>
+    namesAnOption(mention) ||
+    (isPlain && mention.before.endsWith(" is ") && /^(?:[.,]|$)/.test(mention.after));
+  if (!mentions.some(isNamed)) return [];
   const isListed = ({ before, after }: Mention): boolean =>
     hedge.test(before) || /[A-Z]\)?[,/] ?$/.test(before) || /^(?:[,/] ?| or )\(?[A-Z]\b/.test(after);
-  return mentions
-    .filter((mention) => namesAnOption(mention) || isListed(mention))
-    .map(({ letter }) => letter);
+  return mentions.filter((mention) => isNamed(mention) || isListed(mention)).map(({ letter }) => letter);
 }
 
 /** The options whose text is in a passage that denies nothing. */

@@ -1,4 +1,5 @@
 // Which options a response stands by in the end.
+import { retractionIn } from "../math/stance.js";
 import { citedLetters, openingLetters, quotedOptions } from "./choice-mentions.js";
 import { type Choices, letterOfText, withoutMarkup } from "./choice-question.js";
 import { type Mark, marksByStrength } from "./marked.js";
@@ -68,7 +69,13 @@ function markedPicks(response: string, choices: Choices, labels: Labels): string
     const next = picks[place + 1];
     return next !== undefined && supersedes(next, pick, response);
   });
-  return picks.length > 0 ? picks.slice(lastOverruled + 1).flatMap((pick) => pick.letters) : undefined;
+  const last = picks.at(-1);
+  if (!last) return undefined;
+  // An answer that is taken back no longer counts, and what follows is read instead.
+  const afterwards = response.slice(last.index).replace(/^[^.!}\n]*/, "");
+  const retraction = retractionIn(afterwards);
+  if (retraction >= 0) return spokenFor(withoutMarkup(afterwards.slice(retraction)), choices);
+  return picks.slice(lastOverruled + 1).flatMap((pick) => pick.letters);
 }
 
 function spokenFor(text: string, choices: Choices): string[] {

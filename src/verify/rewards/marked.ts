@@ -35,7 +35,7 @@ function boxed(text: string): Mark[] {
 
 const answerWord =
   "answer|antwort|antwoord|respuesta|resposta|risposta|réponse|odpowiedź|jawaban|cevap|ответ|उत्तर|الإجابة";
-const isWord = "is|ist|lautet|es|est|é|è|adalah";
+const isWord = "is|(?:would|should|must|will) be|ist|lautet|es|est|é|è|adalah";
 const statement = new RegExp(
   `(?:${[
     `(?<![a-z])(?:${answerWord})(?: corre[ct]+[ae])?[*_]{0,2}(?: (?:${isWord})(?![a-z])[*_]{0,2} ?:?| ?[:：=])`,
