@@ -98,10 +98,17 @@ function markerAt(text: string, match: RegExpExecArray): Marker | undefined {
   return { kind: hashes ? "hashes" : "phrase", start, from, end, content, closed };
 }
 
+/** `matchAll` copies its pattern on every call, which for this one costs more than the search. */
+function openingsIn(text: string): RegExpExecArray[] {
+  const openings: RegExpExecArray[] = [];
+  for (let match = OPENING.exec(text); match; match = OPENING.exec(text)) openings.push(match);
+  return openings;
+}
+
 /** In order, with none inside another. */
 export function markersIn(text: string): Marker[] {
   const markers: Marker[] = [];
-  for (const match of [...text.matchAll(OPENING)].slice(-MOST)) {
+  for (const match of openingsIn(text).slice(-MOST)) {
     const last = markers.at(-1);
     const inside = last !== undefined && match.index < last.end;
     if (inside && (last.kind === "box" || last.kind === "tag")) continue;
