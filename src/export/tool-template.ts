@@ -1,6 +1,7 @@
 // Jinja statements that do what text/template-turns.ts and text/tool-prompt.ts do, for a template that can't show
 // tools, calls or reasoning itself. They rewrite `messages` before the model's own template reads them.
 import { type Dialect, prompted } from "../text/dialect.js";
+import { hermes } from "../text/tool-calls/hermes.js";
 import { toolPrompt } from "../text/tool-prompt.js";
 import { literal } from "./jinja-literal.js";
 
@@ -92,7 +93,7 @@ export function toolStatements(dialect: Dialect): string[] {
     "if turn['role'] == 'assistant' and (turn['tool_calls'] or turn['reasoning_content'])",
     `set written.text = turn['content'] or ""`,
     "if turn['tool_calls']",
-    ...(isPrompted ? writeHermesCalls : writeLfm2Calls),
+    ...(dialect.syntax === hermes ? writeHermesCalls : writeLfm2Calls),
     "endif",
     ...writeReasoning,
     addTurn("assistant", "written.text"),

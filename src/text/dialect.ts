@@ -127,6 +127,9 @@ function toolSupport(
     const shipped = responseTemplateSyntax(tokenizer.responseTemplate);
     const syntax = findSyntax(format, shipped ? [...syntaxes, shipped] : syntaxes, endTokens);
     if (syntax) return { name: syntax.name, syntax };
+    // SmolLM3 and the first LFM2 declare tools, and leave calls to be written into a reply's text.
+    if (exchange.includes("<tool_call>") && !exchange.includes("heron"))
+      return { name: hermes.name, syntax: hermes, writeCalls: writeHermes };
     if (tokenizer.hasToken(lfm2Opener)) return { name: lfm2.name, syntax: lfm2, writeCalls: writeLfm2 };
   }
   return { name: prompted, syntax: hermes, writeCalls: writeHermes };

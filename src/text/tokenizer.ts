@@ -176,7 +176,11 @@ export class Tokenizer {
   #bytesAfter(id: number, before: number[]): Uint8Array {
     const token = this.#pipeline.id_to_token(id);
     if (token === undefined) return new Uint8Array();
-    if (this.#addedIds.has(id)) return utf8.encode(token);
+    if (this.#addedIds.has(id)) {
+      // Gemma adds runs of SentencePiece's space as tokens.
+      const isSentencePiece = !this.#byteLevel && !this.controlIds.has(id);
+      return utf8.encode(isSentencePiece ? token.replaceAll("▁", " ") : token);
+    }
     if (this.#byteLevel) return Uint8Array.from(token, (character) => byteOfCharacter.get(character) ?? 0);
     if (/^<0x[0-9A-F]{2}>$/.test(token)) return Uint8Array.of(Number(token.slice(1, -1)));
     const skipped = before.length > 0 ? this.#pipeline.decode(before).length : 0;

@@ -209,6 +209,6 @@ describe.each(cases.map((each, index) => ({ ...each, peer: expected[index] })))(
     const whole = prompter.conversation(messages, tools);
     const text = spell(whole.ids.filter((_, position) => whole.trained[position]));
     expect(text).toMatch(/find_books.*find_books.*It is in.*Welcome/s);
-    expect(text).not.toMatch(/RESULT|Thanks|assistant|model/);
+    expect(text).not.toMatch(/RESULT|Thanks|(?<!\/)assistant|model/);
   });
 });

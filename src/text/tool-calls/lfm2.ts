@@ -47,7 +47,6 @@ export const lfm2: CallSyntax = {
   },
 };
 
-/** The first LFM2 templates declare tools, but leave calls to be written into a reply's text. */
 export function writeLfm2(content: string, calls: readonly Call[]): string {
   const written = calls.map((call) => {
     const values = Object.entries(call.arguments).map(

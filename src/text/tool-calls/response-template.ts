@@ -96,11 +96,11 @@ function syntaxOf(field: CallField): CallSyntax {
   const [open, close] = [anchor(field.open, field.open_pattern), anchor(field.close, field.close_pattern)];
   return {
     name: "response-template",
-    // Where a pattern might begin can't be told, so then no text is streamed before the end.
-    openers: [field.open ?? ""].flat(),
+    // Where a pattern might begin can't be told, so no text is streamed before the end.
+    openers: [""],
     split(text, tools) {
       const parts: ReplyPart[] = [];
-      let rest = text;
+      let rest = text.trimStart();
       for (let opening = open.exec(rest); opening?.[0]; opening = open.exec(rest)) {
         const inside = rest.slice(opening.index + opening[0].length);
         const closing = close.exec(inside);
@@ -113,7 +113,7 @@ function syntaxOf(field: CallField): CallSyntax {
         parts.push(rest.slice(0, opening.index), ...found);
         rest = inside.slice(length);
       }
-      return [...parts, rest];
+      return [...parts, rest.trimEnd()];
     },
   };
 }
