@@ -3,6 +3,7 @@ import { at, range } from "../base/arrays.js";
 import { byteOfCharacter } from "./byte-tokenizer.js";
 import { markDefused } from "./control-tokens.js";
 import { schemaRules } from "./schema-grammar.js";
+import { limitTokens, StringLimit } from "./string-limit.js";
 import type { Tokenizer } from "./tokenizer.js";
 import { type Handle, loadXGrammar, type Matcher } from "./xgrammar.js";
 
@@ -69,22 +70,26 @@ function bytesOf(tokenizer: Tokenizer, id: number): Uint8Array {
 }
 
 function filterOf(matcher: Matcher, tokens: readonly Uint8Array[]): TokenFilter {
+  const stringLimit = new StringLimit();
   let lastByte = 0;
   return {
     mask(logits) {
-      const allowed = matcher.GetNextTokenBitmask(logits.length);
-      const next = nextByteRanges.get(lastByte);
-      let word = 0;
+      const bitmask = matcher.GetNextTokenBitmask(tokens.length);
+      const words = range(Math.ceil(tokens.length / 32)).map((index) => bitmask.get(index));
+      bitmask.delete();
+      const isAllowed = (id: number): boolean => ((at(words, id >> 5) >>> (id % 32)) & 1) === 1;
+      const overruns = stringLimit.overruns((bit) => isAllowed(logits.length + bit));
+      const { least = 0, most = 0xff } = nextByteRanges.get(lastByte) ?? {};
+      const fits = (token: Uint8Array): boolean =>
+        at(token, 0) >= least && at(token, 0) <= most && !overruns(token);
       for (let id = 0; id < logits.length; id++) {
-        if (id % 32 === 0) word = allowed.get(id / 32);
-        const firstByte = next ? (at(tokens, id)[0] ?? 0) : 0;
-        const breaksUtf8 = next && (firstByte < next.least || firstByte > next.most);
-        if (breaksUtf8 || ((word >>> (id % 32)) & 1) === 0) logits[id] = Number.NEGATIVE_INFINITY;
+        const token = at(tokens, id);
+        if (!isAllowed(id) || (token.length > 0 && !fits(token))) logits[id] = Number.NEGATIVE_INFINITY;
       }
-      allowed.delete();
     },
     accept(id) {
       matcher.AcceptToken(id, false);
+      stringLimit.accept(at(tokens, id));
       lastByte = at(tokens, id).at(-1) ?? 0;
     },
     free: () => matcher.delete(),
@@ -98,9 +103,12 @@ type Compile = (ebnf: string) => Promise<CompiledGrammar>;
 /** Compiling walks the whole vocabulary, and clients send the same few schemas, so the latest are kept. */
 async function openCompiler({ tokenizer, vocabulary, eosIds }: GrammarModel): Promise<Compile> {
   const { TokenizerInfo, GrammarCompiler, GrammarMatcher } = loadXGrammar(() => {});
-  const tokens = range(vocabulary).map((id) => bytesOf(tokenizer, id));
+  const tokens = [
+    ...range(vocabulary).map((id) => bytesOf(tokenizer, id)),
+    ...limitTokens.map((token) => Buffer.from(token)),
+  ];
   const spellings = tokens.map((bytes) => Array.from(bytes, (byte) => characterOfByte.get(byte)).join(""));
-  const info = await TokenizerInfo.createTokenizerInfo(spellings, "byte_level", false, vocabulary, [
+  const info = await TokenizerInfo.createTokenizerInfo(spellings, "byte_level", false, tokens.length, [
     ...eosIds,
   ]);
   const compiler = await GrammarCompiler.createGrammarCompiler(info, false);

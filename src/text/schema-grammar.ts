@@ -4,6 +4,7 @@ import pLimit from "p-limit";
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
 import { boundedNumber } from "./number-grammar.js";
+import { limitedString, shortString } from "./string-limit.js";
 import { loadXGrammar, type XGrammar } from "./xgrammar.js";
 
 const maxSchemaLength = 100_000;
@@ -36,21 +37,41 @@ export function unenforced(schema: unknown): string | undefined {
 
 const boundKeywords = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"];
 
-/** Rewrites in place what XGrammar gets wrong. A bounded number becomes a constant, which is a key of `numbers`. */
-function prepare(schema: unknown, numbers: Map<string, string>): void {
+/** Compiling takes time for each character or item that is counted. */
+const maxCounts = { minLength: 64, minItems: 128 };
+
+/** Ours for values of that type, where XGrammar's is wrong or slow. */
+function ownExpression(type: unknown, schema: Record<string, unknown>): string | undefined {
+  const { minLength = 0, maxLength, pattern, format } = schema;
+  if (type === "number" && boundKeywords.some((keyword) => keyword in schema)) return boundedNumber(schema);
+  const isLong = Number(maxLength) > shortString && Number(maxLength) >= Number(minLength);
+  if (type !== "string" || !isLong || pattern || format) return undefined;
+  return limitedString(Math.max(0, Number(minLength)), Number(maxLength));
+}
+
+/** Rewrites in place what XGrammar gets wrong. Where our own expression goes, it puts a key of `expressions`. */
+function prepare(schema: unknown, expressions: Map<string, string>): void {
   if (!isRecord(schema)) return;
   const { type, pattern, propertyNames } = schema;
+  for (const [keyword, most] of Object.entries(maxCounts)) {
+    if (Number(schema[keyword]) > most)
+      throw new InputError(`a JSON Schema to enforce may have a ${keyword} of up to ${most}`);
+  }
   // Beside this, which says nothing, it ignores the schema of the values.
   if (isDeepStrictEqual(propertyNames, { type: "string" })) delete schema.propertyNames;
   // It prefers a format to a pattern, which is the stricter of the two. But it can't look ahead or behind.
   if (typeof pattern === "string" && !/\(\?<?[=!]/.test(pattern)) delete schema.format;
-  for (const inner of subschemas(schema)) prepare(inner, numbers);
-  const isBounded =
-    boundKeywords.some((keyword) => keyword in schema) && !("enum" in schema || "const" in schema);
-  if (!isBounded || ![type].flat().includes("number")) return;
-  const name = `bounded-number-${numbers.size}`;
-  numbers.set(JSON.stringify(JSON.stringify(name)), boundedNumber(schema));
-  schema.anyOf = [type].flat().map((each) => (each === "number" ? { const: name } : { type: each }));
+  for (const inner of subschemas(schema)) prepare(inner, expressions);
+  if (!schema.type || "enum" in schema || "const" in schema) return;
+  const branches = [type].flat().map((each) => {
+    const expression = ownExpression(each, schema);
+    if (expression === undefined) return { ...schema, type: each };
+    const name = `own-expression-${expressions.size}`;
+    expressions.set(JSON.stringify(JSON.stringify(name)), expression);
+    return { const: name };
+  });
+  if (!branches.some((branch) => "const" in branch)) return;
+  schema.anyOf = branches;
   delete schema.type;
 }
 
@@ -101,14 +122,14 @@ export async function schemaRules(schema: unknown, name: string): Promise<string
       `a JSON Schema to enforce may take ${maxSchemaLength} characters, and this takes ${text.length}`,
     );
   const prepared: unknown = JSON.parse(text);
-  const numbers = new Map<string, string>();
-  prepare(prepared, numbers);
+  const expressions = new Map<string, string>();
+  prepare(prepared, expressions);
   const rules = await inTurn(() => convert(JSON.stringify(prepared)));
   return rules.replace(literalClassOrName, (item) => {
     if (item === anyWhitespace) return gap;
     if (item.startsWith(anyCharacter)) return item.replace(anyCharacter, `[^${unescapable}]`);
     if (item.startsWith("[^")) return `[^${unescapable}${item.slice(2)}`;
-    if (/^["[]/.test(item)) return numbers.get(item) ?? item;
+    if (/^["[]/.test(item)) return expressions.get(item) ?? item;
     return item === "root" ? name : `${name}_${item}`;
   });
 }

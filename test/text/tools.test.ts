@@ -225,6 +225,7 @@ describe("any path through a grammar", () => {
     type: "object",
     properties: {
       note: { type: "string", maxLength: 4 },
+      story: { type: "string", minLength: 2, maxLength: 17 },
       share: { type: "number", minimum: 0.5, maximum: 2.5 },
       loss: { type: ["number", "null"], exclusiveMinimum: -12.25, maximum: 1 },
       counts: { type: "object", propertyNames: { type: "string" }, additionalProperties: { const: 1 } },
@@ -270,7 +271,7 @@ describe("any path through a grammar", () => {
   });
 
   test.each(syntaxes)("is a forced call that $name reads", async (syntax) => {
-    const { note, code, counts, ...properties } = schema.properties;
+    const { note, story, code, counts, ...properties } = schema.properties;
     const order = { type: "function", function: { name: "order", parameters: { ...schema, properties } } };
     const tool_choice = { type: "function", function: { name: "order" } };
     for (const { message, malformed } of await walk(syntax, { tools: [...tools, order], tool_choice }, 10)) {
