@@ -61,9 +61,10 @@ function turnsBefore(turns: readonly TemplateTurn[], reply: number): TemplateTur
 }
 
 interface Splice {
-  /** Where the stand-in lies in the rendered text. */
+  /** Where the stand-in starts in the rendered text. */
   start: number;
-  turn: number;
+  /** The stand-in's, which is empty if it has calls. */
+  content: string;
   tokenIds: readonly number[];
 }
 
@@ -83,7 +84,7 @@ function renderAround(layout: Layout, given: readonly PromptTurn[]): { text: str
     const prompt = format.render(turnsBefore(turns, reply));
     const reasoning = at(messages, turn).reasoning_content ?? "";
     if (text.startsWith(prompt) && text.includes(reasoning)) {
-      splices.push({ start: prompt.length, turn, tokenIds: sampled.tokenIds });
+      splices.push({ start: prompt.length, content: at(messages, turn).content, tokenIds: sampled.tokenIds });
     } else {
       messages[turn] = at(real, turn);
       turns = templateTurns(layout, messages);
@@ -94,9 +95,8 @@ function renderAround(layout: Layout, given: readonly PromptTurn[]): { text: str
 }
 
 /** Where the stand-in ends, and the template's close of the turn begins. */
-function standInEnd({ dialect }: Layout, text: string, { start, turn }: Splice): number {
-  const content = marker("content", turn);
-  const found = text.indexOf(content, start);
+function standInEnd({ dialect }: Layout, text: string, { start, content }: Splice): number {
+  const found = content ? text.indexOf(content, start) : -1;
   return found < 0 ? findEnd(text, start, dialect.endTokens).at : found + content.length;
 }
 

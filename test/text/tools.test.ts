@@ -15,6 +15,7 @@ import { lfm2 } from "../../src/text/tool-calls/lfm2.js";
 import { llama } from "../../src/text/tool-calls/llama.js";
 import { mistral } from "../../src/text/tool-calls/mistral.js";
 import { qwenXml } from "../../src/text/tool-calls/qwen-xml.js";
+import { responseTemplateSyntax } from "../../src/text/tool-calls/response-template.js";
 import { scratch } from "../support/cli.js";
 import {
   assistant,
@@ -202,7 +203,23 @@ describe("parsing", () => {
     { weight: 1, arbitrary: fc.nat(255).map((byte) => [byte]) },
   );
 
-  test.each(syntaxes)("$name reads any ids, and streams what it reads whole", (syntax) => {
+  const shipped = responseTemplateSyntax({
+    fields: {
+      tool_calls: {
+        open_pattern: "call:(?P<name>\\w+)",
+        close: ")]",
+        content: "kv-lines",
+        transform: { name: "{name}", arguments: "{content}" },
+      },
+    },
+  });
+
+  test("a response template's calls are read, with types from the schema", () => {
+    const { message } = parse(shipped, "call:find_books\ntitle: 1984\nyear: 1949\n)]");
+    expect(callsOf(message)).toEqual([["find_books", { title: "1984", year: 1949 }]]);
+  });
+
+  test.each([...syntaxes, shipped])("$name reads any ids, and streams what it reads whole", (syntax) => {
     const property = fc.property(
       fc.array(piece, { maxLength: 14, size: "max" }),
       fc.boolean(),
