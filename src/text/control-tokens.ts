@@ -1,12 +1,9 @@
 // Tells a control token from text that only spells one. Spelled tokens get a seam after their first character, so
 // that neither the tokenizer nor a search for a delimiter finds them. Seams never reach a model or a user.
+import { escapeRegExp } from "../verify/cells.js";
 
 /** Two of the code points that Unicode sets aside for a program's own use. */
 const seam = "\uFDD0\uFDEF";
-
-export function escapeRegExp(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-}
 
 /** Returns a function that makes plain text of every one of `tokens` in its input. */
 export function defuser(tokens: readonly string[]): (text: string) => string {

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { isRecord, mapValues } from "../../base/objects.js";
 import type { ToolDefinition } from "../../data/transcript.js";
-import { escapeRegExp } from "../control-tokens.js";
+import { escapeRegExp } from "../../verify/cells.js";
 import { readCallList } from "./lfm2.js";
 import { LiteralReader, pythonString } from "./literal-reader.js";
 import { attempt, type Call, type CallSyntax, jsonCall, parseJson, type ReplyPart } from "./syntax.js";
