@@ -1,17 +1,37 @@
 // Release 0.1.0 misread some rows. A run that it trained on them can't be resumed, since its steps so far and its
 // "before" measurement were made on other text. The hash of the rows shows only some of these cases.
-import { isFilled } from "./columns.js";
+import { isRecord } from "../base/objects.js";
+import { ColumnFinder, isFilled, usualColumns } from "./columns.js";
 import { hasList, optionsOf, toolsOf, undeclaredTools, withContext } from "./context.js";
 import { summaryLabel } from "./formats/table-totals.js";
 import { hasPreamble, placeOf } from "./layout.js";
 import { asTurns, toMessages } from "./messages.js";
 import type { TranscriptMessage } from "./transcript.js";
-import type { Row } from "./types.js";
+import type { Prompt, Row } from "./types.js";
 
 /** The run's settings that decide what of a row is used. Without them, every part of a row counts. */
 export interface RowUse {
   promptTemplate?: string;
   algorithm?: { kind: string };
+}
+
+/** The text of a `prompt` column that the row's conversation has replaced. */
+function overridingPrompt({ prompt, original_prompt: original, messages }: Row): string | undefined {
+  const isText = typeof original === "string" && isFilled(original) && !original.trimStart().startsWith("[");
+  return isText && isFilled(messages) && Array.isArray(prompt) ? original : undefined;
+}
+
+/** The prompt that release 0.1.0 gave a row, by which a run of that release lists its held-out rows. */
+export function promptInFirstRelease(row: Row): Prompt | undefined {
+  if (hasPreamble({ ...row, prompt: row.original_prompt })) return String(row.original_prompt);
+  const overriding = overridingPrompt(row);
+  if (overriding !== undefined || !Array.isArray(row.prompt)) return overriding ?? row.prompt;
+  // It took each of ShareGPT's turns for text, calls included.
+  const written = new ColumnFinder(row).first(["original_messages", ...usualColumns.messages.slice(1)]);
+  return row.prompt.map((turn, index) => {
+    const given: unknown = Array.isArray(written) ? written[index] : undefined;
+    return isRecord(given) && typeof given.value === "string" ? { ...turn, content: given.value } : turn;
+  });
 }
 
 function promptFault(row: Row, template: string | undefined): string | undefined {
@@ -25,11 +45,8 @@ function promptFault(row: Row, template: string | undefined): string | undefined
     return "it left their options out of the prompt";
   if (hasPreamble({ ...row, prompt: row.original_prompt }))
     return "it took their code preamble for the question";
-  if (isFilled(row.original_prompt) && isFilled(row.messages) && typeof row.original_prompt === "string") {
-    const isJsonCell = row.original_prompt.trimStart().startsWith("[");
-    if (!isJsonCell && Array.isArray(row.prompt))
-      return "it read their prompt column in place of their conversation";
-  }
+  if (overridingPrompt(row) !== undefined)
+    return "it read their prompt column in place of their conversation";
   return turns.some(({ tool_calls }) => isFilled(tool_calls)) ? "it dropped their tool calls" : undefined;
 }
 

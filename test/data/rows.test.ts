@@ -1,8 +1,9 @@
 // Whatever in a row bears on what the model reads is used, named in a warning, or refused.
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
 import { toolsOf, undeclaredTools } from "../../src/data/context.js";
-import { misreadByFirstRelease } from "../../src/data/first-release.js";
+import { misreadByFirstRelease, promptInFirstRelease } from "../../src/data/first-release.js";
 import { readRows } from "../../src/data/source.js";
 import { messagesOf } from "../../src/text/prompt-settings.js";
 import { grade } from "../../src/verify/grade.js";
@@ -265,4 +266,17 @@ test.each([
   ],
 ])("release 0.1.0 on %j under %j: %s", async (record, use, reason) => {
   expect(misreadByFirstRelease((await read([record])).rows, use)).toBe(reason);
+});
+
+test("a row is known by the prompt that release 0.1.0 recorded for it", async () => {
+  const fixture = (file) => packagePath(`test/fixtures/misread-0.1.0/${file}`);
+  const texts = (prompt) => prompt.map(({ content }) => content);
+  const { rows } = await read(fixture("calls.jsonl"));
+  const [recorded] = readFileSync(fixture("calls-run/evaluations/step-000000.held-out.jsonl"), "utf8").split(
+    "\n",
+  );
+  expect(rows.map((row) => texts(promptInFirstRelease(row)))).toContainEqual(
+    texts(JSON.parse(recorded).prompt),
+  );
+  expect(misreadByFirstRelease(rows)).toBe("it dropped their tool calls");
 });
