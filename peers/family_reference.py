@@ -258,6 +258,10 @@ def write_family(name, folder):
     edit_json(folder / "adapter/adapter_config.json", lambda config: config.update(target_modules=targets))
     values |= {f"lora.{key}": value for key, value in score(adapted, case).items() if "logp" in key}
     values |= gradients(adapted, "lora", stored_names)
+    if name.startswith("qwen3_moe"):
+        # PEFT's default also adapts the router, and all of a layer's experts with one pair.
+        fused = add_adapter(adapted.unload(), folder / "fused-adapter", name, 0.1)
+        values["fused.logits"] = score(fused, case)["logits"]
     tensors = {key: value.detach().contiguous().clone() for key, value in values.items()}
     save_file(tensors, folder / "reference.safetensors")
     write_json(folder / "reference.json", case)

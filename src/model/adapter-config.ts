@@ -17,6 +17,9 @@ const only = "only plain LoRA adapters are supported";
 const moduleNames = z.union([z.string(), z.array(z.string())]).nullish();
 /** The other ways to start, such as PiSSA and OLoRA, take the adapter's first value out of the base's weights. */
 const startsThatKeepTheBase = ["gaussian", "eva", "orthogonal", "mica", "nora"];
+/** By itself, PEFT doubles the rank and alpha where experts' gate and up projections are one matrix. */
+const fusedPattern = String.raw`.*\.gate_up_proj`;
+const forFusedExperts = z.strictObject({ [fusedPattern]: z.int().positive().optional() }, only).nullish();
 const peftConfig = z.looseObject({
   peft_type: z.literal("LORA", only),
   base_model_name_or_path: z.string().nullish(),
@@ -33,6 +36,9 @@ const peftConfig = z.looseObject({
         "Merge it in PEFT, or save it there with path_initial_model_for_weight_conversion",
     })
     .nullish(),
+  target_parameters: z.array(z.string()).nullish(),
+  rank_pattern: forFusedExperts,
+  alpha_pattern: forFusedExperts,
   target_modules: moduleNames,
   exclude_modules: moduleNames,
   layers_to_transform: z.union([z.int().transform((layer) => [layer]), z.array(z.int())]).nullish(),
@@ -66,7 +72,8 @@ function isOn(value: unknown): boolean {
 function settingAgainst(config: z.output<typeof peftConfig>, module: string): string | undefined {
   const { target_modules: targets, exclude_modules: excluded, layers_to_transform: layers } = config;
   const isIn = (names: string[]): boolean => names.some((name) => `.${module}`.endsWith(`.${name}`));
-  if (Array.isArray(targets) && !isIn(targets)) return "target_modules";
+  const isParameter = isOn(config.target_parameters) && isIn(["gate", "experts", "experts.base_layer"]);
+  if (Array.isArray(targets) && !isIn(targets) && !isParameter) return "target_modules";
   if (Array.isArray(excluded) && isIn(excluded)) return "exclude_modules";
   if (layers?.length && !layers.includes(Number(/\.(\d+)\./.exec(module)?.[1]))) return "layers_to_transform";
   return undefined;
@@ -78,8 +85,15 @@ export interface BaseModel {
   revision?: string;
 }
 
+export interface AdapterConfig extends LoraShape {
+  base?: BaseModel;
+  /** The stored ranks, of which `rank` is the larger: of a module, and of experts' fused gate and up projections. */
+  moduleRank: number;
+  fusedRank: number;
+}
+
 /** `modules` are those that the adapter has weights for, which its settings must all target. */
-export function readAdapterConfig(folder: string, modules: string[] = []): LoraShape & { base?: BaseModel } {
+export function readAdapterConfig(folder: string, modules: string[] = []): AdapterConfig {
   const file = join(folder, adapterConfigFile);
   const config = parseInput(peftConfig, readJson(file), file);
   const unsupported = Object.keys(config).filter(
@@ -95,10 +109,20 @@ export function readAdapterConfig(folder: string, modules: string[] = []): LoraS
     if (setting)
       throw new InputError(`${file}: ${setting} leaves out ${module}, which the adapter has weights for`);
   }
+  const fusedRank = config.rank_pattern?.[fusedPattern] ?? config.r;
+  const scaleOf = (alpha: number, rank: number): number =>
+    alpha / (config.use_rslora ? Math.sqrt(rank) : rank);
+  const scale = scaleOf(config.lora_alpha, config.r);
+  if (scaleOf(config.alpha_pattern?.[fusedPattern] ?? config.lora_alpha, fusedRank) !== scale) {
+    throw new InputError(`${file}: rank_pattern and alpha_pattern must leave every module the same scale`);
+  }
+  const rank = Math.max(config.r, fusedRank);
   const name = config.base_model_name_or_path;
   return {
-    rank: config.r,
-    alpha: config.lora_alpha * (config.use_rslora ? Math.sqrt(config.r) : 1),
+    rank,
+    alpha: config.lora_alpha * (config.use_rslora ? Math.sqrt(config.r) : 1) * (rank / config.r),
+    moduleRank: config.r,
+    fusedRank,
     base: name ? { name, revision: config.revision ?? undefined } : undefined,
   };
 }

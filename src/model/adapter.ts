@@ -1,6 +1,7 @@
 // LoRA: one pair of fp32 matrices per linear module, named as PEFT names them. The base is never merged into
 // while training, so it can't drift.
 import { join } from "node:path";
+import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { Random } from "../base/random.js";
 import type { LowRank } from "../tensor/backend.js";
@@ -14,22 +15,19 @@ import {
   readAdapterConfig,
   writeAdapterConfig,
 } from "./adapter-config.js";
+import { peftName, readPairs } from "./adapter-file.js";
 import { type Architecture, linearsOf, weightShapes } from "./architecture.js";
 import type { LinearLayout, Part } from "./blocks/block.js";
-import { isOutsideText, peftModules, storedModule } from "./families/multimodal.js";
-import { expectTensor, listTensors, readTensor, sourcesOf, writeTensors } from "./safetensors.js";
+import { peftModules } from "./families/multimodal.js";
+import { sourcesOf, writeTensors } from "./safetensors.js";
 import { type Parameter, singleParameter } from "./weights.js";
 
-type Module = Part & { inputs: number };
+type Module = Part & Pick<LinearLayout, "inputs" | "isRouter">;
 
 function modulesOf(architecture: Architecture): Module[] {
-  return linearsOf(architecture).flatMap(({ parts, inputs }) => parts.map((part) => ({ ...part, inputs })));
-}
-
-const peftPrefix = "base_model.model.";
-
-function peftName(module: string, matrix: "A" | "B"): string {
-  return `${peftPrefix}${module}.lora_${matrix}.weight`;
+  return linearsOf(architecture).flatMap(({ parts, inputs, isRouter }) =>
+    parts.map((part) => ({ ...part, inputs, isRouter })),
+  );
 }
 
 function shortName(module: string): string {
@@ -67,7 +65,7 @@ export class Adapter {
     }
   }
 
-  /** One that changes nothing yet. `targets` are module names such as `q_proj`; the default is all of them. */
+  /** One that changes nothing yet. `targets` are module names such as `q_proj`; the default is all but routers. */
   static create(
     architecture: Architecture,
     device: string,
@@ -78,7 +76,7 @@ export class Adapter {
     const unknown = targets?.find((target) => !known.has(target));
     if (unknown)
       throw new InputError(`lora.targets: this model has no ${unknown}. It has ${[...known].join(", ")}.`);
-    const chosen = modules.filter((module) => targets?.includes(shortName(module.name)) ?? true);
+    const chosen = modules.filter((module) => targets?.includes(shortName(module.name)) ?? !module.isRouter);
     return new Adapter(architecture, { rank, alpha }, chosen, ({ name, inputs, outputs }) => ({
       down: randomLinear(rank, inputs, new Random(seed, "lora", name), device),
       up: ops.zeros([outputs, rank], "f32", device),
@@ -86,40 +84,19 @@ export class Adapter {
   }
 
   static load(architecture: Architecture, device: string, folder: string): Adapter {
-    const file = join(folder, adapterWeightsFile);
-    const forText = [...listTensors(file).values()].filter(
-      ({ name }) => !isOutsideText(name.replace(peftPrefix, "")),
-    );
-    const moduleOf = (name: string): string => name.replace(peftPrefix, "").replace(/\.lora_.*/, "");
-    const { rank, alpha } = readAdapterConfig(
-      folder,
-      forText.map(({ name }) => moduleOf(name)),
-    );
-    const stored = new Map(
-      forText.map((tensor) => {
-        const module = moduleOf(tensor.name);
-        return [tensor.name.replace(module, storedModule(module, architecture)), tensor];
-      }),
-    );
-    const modules = modulesOf(architecture).filter(({ name }) => stored.has(peftName(name, "A")));
-    const shapes = new Map(
-      modules.flatMap(({ name, inputs, outputs }) => [
-        [peftName(name, "A"), [rank, inputs]],
-        [peftName(name, "B"), [outputs, rank]],
-      ]),
-    );
-    const stray = [...stored.keys()].find((name) => !shapes.has(name));
-    if (stray)
-      throw new InputError(`${file}: ${stray} is not LoRA on a linear module of this model's layers`);
-    const checked = new Map(
-      [...shapes].map(([name, shape]) => [name, expectTensor(stored.get(name), name, shape, file)]),
-    );
-    const read = (name: string): Tensor =>
-      ops.to(readTensor(checked.get(name) ?? expectTensor(undefined, name, [], file)), "f32", device);
-    return new Adapter(architecture, { rank, alpha }, modules, ({ name }) => ({
-      down: read(peftName(name, "A")),
-      up: read(peftName(name, "B")),
-    }));
+    const { rank, alpha } = readAdapterConfig(folder);
+    return scope(() => {
+      const pairs = readPairs(architecture, folder);
+      const modules = modulesOf(architecture).filter(({ name }) => pairs.has(name));
+      return new Adapter(architecture, { rank, alpha }, modules, ({ name }) => {
+        const { down, up } = pairs.get(name) as LowRank;
+        // Zeros bring a narrower pair up to the adapter's rank. Their gradients are zero, so they stay so.
+        const spare = rank - at(down.shape, 0);
+        const padded = (matrix: Tensor, padding: number[]): Tensor =>
+          ops.contiguous(ops.to(ops.pad(matrix, padding), "f32", device));
+        return { down: padded(down, [0, 0, 0, spare]), up: padded(up, [0, spare]) };
+      });
+    });
   }
 
   /** The pairs of these modules stacked as their weights are, with the scale folded in. */

@@ -125,7 +125,7 @@ export class Weights {
       ...toInt8(projection, inputs),
     });
     const projections = new Map(this.projections);
-    for (const linear of linearsOf(this.architecture)) {
+    for (const linear of linearsOf(this.architecture).filter(({ isRouter }) => !isRouter)) {
       const key = projectionKey(linear);
       projections.set(key, small(projections.get(key) as Projection, linear.inputs));
     }
@@ -165,7 +165,7 @@ export class Weights {
 
   /** The head is never stored transposed, and never goes below 16 bits. */
   #projection(layout: LinearLayout, isHead = false): Projection {
-    const { parts, bias } = layout;
+    const { parts, bias, isRouter } = layout;
     const { trainable, storage, adjust = (_, weight) => weight } = this.#options;
     const transposed = this.architecture.transposed && !isHead;
     const module = ({ name }: Part): Tensor => {
@@ -174,7 +174,7 @@ export class Weights {
     };
     const stacked = (): Tensor => (parts.length > 1 ? ops.cat(parts.map(module), 0) : module(at(parts, 0)));
     const frozen = (): Frozen =>
-      storage === "nf4" && !isHead
+      storage === "nf4" && !isHead && !isRouter
         ? this.backend.freeze(stacked(), storage)
         : this.backend.freeze(ops.to(stacked(), storage && "bf16"));
     const names = parts.map(({ name, outputs }) => ({ name: `${name}.weight`, outputs }));

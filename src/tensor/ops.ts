@@ -53,6 +53,7 @@ export const pad = operator<[T, beforeAndAfter: number[]]>("aten::constant_pad_n
 export const reshape = operator<[T, shape: number[]]>("aten::reshape");
 export const scale = operator<[T, number]>("aten::mul.Scalar");
 export const scatterAdd = operator<[T, dim: number, index: T, source: T]>("aten::scatter_add");
+export const select = operator<[T, dim: number, index: number]>("aten::select.int");
 export const sigmoid = operator<[T]>("aten::sigmoid");
 export const silu = operator<[T]>("aten::silu");
 export const sin = operator<[T]>("aten::sin");

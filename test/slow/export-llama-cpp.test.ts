@@ -1,5 +1,5 @@
 // Real llama.cpp reads what we write: the same tokens, the same prompt and the same next-token distribution.
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
@@ -57,6 +57,31 @@ test("llama.cpp runs SmolLM2-135M-Instruct as we do", async () => {
     await expectSamePrompt(server, policy.textFormat);
     await expectSameChoices(server, policy, 0.05);
   });
+});
+
+const [upper, lower] = [String.raw`[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]`, String.raw`[\p{Ll}\p{Lm}\p{Lo}\p{M}]`];
+const [lead, contraction] = [String.raw`[^\r\n\p{L}\p{N}]?`, "(?i:'s|'t|'re|'ve|'m|'ll|'d)"];
+const rest = String.raw` ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
+
+test.each([
+  [
+    "Qwen3.5",
+    String.raw`${contraction}|${lead}[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`,
+  ],
+  ["Tekken", String.raw`${lead}${upper}*${lower}+|${lead}${upper}+${lower}*|\p{N}|${rest}`],
+  [
+    "Phi-4-mini",
+    String.raw`${lead}${upper}*${lower}+${contraction}?|${lead}${upper}+${lower}*${contraction}?|\p{N}{1,3}|${rest}`,
+  ],
+])("llama.cpp splits text as %s does", async (_, pattern) => {
+  const base = join(scratch(), "base");
+  cpSync(packagePath("test/fixtures/models/qwen3"), base, { recursive: true });
+  const tokenizer = JSON.parse(readFileSync(join(base, "tokenizer.json"), "utf8"));
+  tokenizer.pre_tokenizer.pretokenizers[0].pattern.Regex = pattern;
+  writeFileSync(join(base, "tokenizer.json"), JSON.stringify(tokenizer));
+  await withBoth(base, "f16", (server, { textFormat }) =>
+    expectSameTokens(server, textFormat, referenceTexts("models/qwen3")),
+  );
 });
 
 test("llama.cpp reads a SentencePiece vocabulary", async () => {

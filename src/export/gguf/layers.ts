@@ -147,7 +147,7 @@ class Placer {
   }
 
   #experts(blk: string, { router, experts }: Experts): void {
-    this.tensor(`${blk}.ffn_gate_inp.weight`, `${router}.weight`, { precise: true });
+    this.tensor(`${blk}.ffn_gate_inp.weight`, `${at(router.parts, 0).name}.weight`, { precise: true });
     const weightsOf = ({ up, down }: Dense): string[] =>
       [...up.parts, ...down.parts].map(({ name }) => `${name}.weight`);
     for (const [index, role] of ["gate", "up", "down"].entries()) {

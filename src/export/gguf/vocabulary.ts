@@ -111,6 +111,8 @@ export function vocabularyMetadata(source: ExportSource): Metadata {
     );
   }
   for (const { id, content, special } of description.pipeline.added_tokens) {
+    // Gemma lists runs of spaces among its added tokens. Only in a normal token does llama.cpp read ▁ as a space.
+    if (bpe.byte_fallback && !special && content.includes("▁") && tokens[id] === content) continue;
     place(
       id,
       content,

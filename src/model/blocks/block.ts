@@ -16,6 +16,8 @@ export interface LinearLayout {
   parts: Part[];
   inputs: number;
   bias: boolean;
+  /** It chooses experts. It is never quantised, which would send tokens elsewhere, and adapted only if named. */
+  isRouter?: boolean;
 }
 
 /** A norm over each run of `size` numbers in a row. */

@@ -3,12 +3,13 @@ import { at, groupBy } from "../../base/arrays.js";
 import * as ops from "../../tensor/ops.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { integers, toFloats } from "../../tensor/transfer.js";
-import type { Batch, Block, Modules, TensorLayout } from "./block.js";
+import type { Batch, Block, LinearLayout, Modules } from "./block.js";
 import type { Dense } from "./dense.js";
 
 export interface ExpertsLayout {
-  /** The router's module. */
-  router: string;
+  /** The module that holds the experts. */
+  name: string;
+  router: LinearLayout;
   experts: Dense[];
   perToken: number;
   /** The weights of a token's experts are scaled to add up to 1. */
@@ -20,18 +21,12 @@ export interface Experts extends ExpertsLayout, Block {
 }
 
 export function experts(layout: ExpertsLayout): Experts {
-  const { experts: all, perToken, normalised } = layout;
+  const { router, experts: all, perToken, normalised } = layout;
   const hidden = at(all, 0).up.inputs;
-  // Kept out of the projections, so that no rounding to fewer bits sends a token elsewhere.
-  const router: TensorLayout = {
-    name: `${layout.router}.weight`,
-    shape: [all.length, hidden],
-    use: "precise",
-  };
 
   function run(batch: Batch, x: Tensor, modules: Modules): Tensor {
     const { device, dtype } = batch.backend;
-    const chances = ops.softmax(ops.linear(ops.to(x, "f32"), modules.tensor(router)), 1);
+    const chances = ops.softmax(ops.to(modules.project(x, router), "f32"), 1);
     const [top, chosen] = ops.topK(chances, perToken);
     const weights = normalised ? ops.div(top, ops.sum(top, [1], true)) : top;
     // A choice is one token's use of one expert. Sorted by expert, each expert's choices lie together.
@@ -55,8 +50,8 @@ export function experts(layout: ExpertsLayout): Experts {
     ...layout,
     kind: "experts",
     norms: [],
-    tensors: [router],
-    linears: all.flatMap((expert) => expert.linears),
+    tensors: [],
+    linears: [router, ...all.flatMap((expert) => expert.linears)],
     activations: perToken * (at(all, 0).activations + 2 * hidden) + all.length,
     prepare: (batch) => (x, modules) => run(batch, x, modules),
   };

@@ -56,7 +56,8 @@ export const qwen3Moe: Family = (checkpoint) => {
   if (perToken > count) parts.refuse(`num_experts_per_tok is more than the ${count} experts`);
   const expertsOf = (index: number): Experts =>
     experts({
-      router: parts.module(index, "mlp.gate"),
+      name: parts.module(index, "mlp.experts"),
+      router: { ...linear(parts.module(index, "mlp"), parts.hidden, { gate: count }), isRouter: true },
       experts: range(count).map((expert) => {
         const owner = parts.module(index, `mlp.experts.${expert}`);
         return dense({
