@@ -17,6 +17,8 @@ export interface GgufFamily {
   slides?: boolean;
   /** Its activation is GELU, and not SiLU. */
   gelu?: boolean;
+  /** Its MLPs' activations pass the range of f16, to which llama.cpp rounds them beside f16 weights. */
+  overflowsF16?: boolean;
   /** It takes the gate and up projections as one matrix. */
   fusedMlp?: boolean;
   /** What it multiplies attention's scores by, where the file can't say. */
@@ -261,6 +263,6 @@ export const ggufFamilies = new Map<string, GgufFamily>(
     olmo2: olmo,
     olmo3: olmo,
     granite,
-    granitemoehybrid: granite,
+    granitemoehybrid: { ...granite, overflowsF16: true },
   }),
 );

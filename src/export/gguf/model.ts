@@ -93,9 +93,10 @@ export function modelMetadata(source: ExportSource): Metadata {
 }
 
 /** q8_0 fits only rows that are whole blocks. */
-function typeOf({ shape, precise }: Placement, wanted: WeightType): WeightType {
+function typeOf({ name, shape, precise }: Placement, wanted: WeightType, family: GgufFamily): WeightType {
   if (shape.length === 1 || precise) return "f32";
-  return wanted === "q8_0" && at(shape, -1) % q8Block.weights !== 0 ? "f16" : wanted;
+  const type = wanted === "q8_0" && at(shape, -1) % q8Block.weights !== 0 ? "f16" : wanted;
+  return type === "f16" && family.overflowsF16 && name.includes(".ffn_down.") ? "f32" : type;
 }
 
 function quantising(take: Take): Take {
@@ -106,7 +107,7 @@ export function modelTensors(source: ExportSource, wanted: WeightType, write: Wr
   const family = familyOf(source);
   const tensors = placeWeights(source.architecture, family).map((placement): GgufTensor => {
     const { name, shape, sources, arrange } = placement;
-    const type = typeOf(placement, wanted);
+    const type = typeOf(placement, wanted, family);
     const writeAll = (take: Take): void => {
       for (const stored of sources) {
         if (type === "q8_0") write(stored, "f32", quantising(take), arrange);
