@@ -3,12 +3,14 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cachePath, packagePath } from "../src/base/paths.js";
 
-/** The Python of a cached virtual environment that holds the pinned peers. Made on first use. */
-export function peerPython(): string {
-  const folder = cachePath("peers");
+/** The Python of a cached virtual environment that holds the pinned peers. Made on first use. OpenEnv has its own. */
+export function peerPython(name: "peers" | "openenv" = "peers"): string {
+  const folder = cachePath(name);
   const python = join(folder, "bin/python");
   const stamp = join(folder, "requirements.txt");
-  const requirements = packagePath("peers/requirements.txt");
+  const requirements = packagePath(
+    name === "peers" ? "peers/requirements.txt" : `peers/${name}-requirements.txt`,
+  );
   const wanted = readFileSync(requirements, "utf8");
   if (!existsSync(stamp) || readFileSync(stamp, "utf8") !== wanted) {
     console.error(`Installing the Python peers into ${folder}`);

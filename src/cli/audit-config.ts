@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
+import { agentKeyOf, episodeSettingsOf, episodeSettingsShape, withPatchDefault } from "../config/episodes.js";
 import type { Config } from "../config/keys.js";
 import { namesConfig, readConfig } from "../config/read.js";
 import { divideSet } from "../data/mix.js";
@@ -11,16 +12,19 @@ import { isSource } from "../data/source-schema.js";
 import { evalDataSchema } from "../data/split.js";
 import { onlinePresets } from "../objective/presets.js";
 import { planStages } from "../pipeline/plan.js";
-import { rewardSpecSchema } from "../verify/spec.js";
+import { promptSettingsOf, promptSettingsShape } from "../text/prompt-settings.js";
+import { termSpecSchema } from "../verify/episode-rewards.js";
 
 /** The keys that only training reads are let through unchecked. */
 export const auditSchema = z.object({
   data: dataSourceSchema,
   evalData: evalDataSchema.optional(),
-  rewards: z.preprocess((given) => [given].flat(), z.array(rewardSpecSchema)).optional(),
+  rewards: z.preprocess((given) => [given].flat(), z.array(termSpecSchema)).optional(),
   columns: columnsSchema.optional(),
   attacks: dataSourceSchema.optional(),
   sample: z.int().min(1).optional(),
+  ...promptSettingsShape,
+  ...episodeSettingsShape,
 });
 
 /** Each set of a mix, under its own rewards. Rows that a stage has yet to sample can't be audited. */
@@ -43,5 +47,9 @@ export function auditsInConfig(path: string): Config[] | undefined {
   const sets = (rewarded.length > 0 ? rewarded.map((stage) => stage.config) : [config]).flatMap(setsToAudit);
   if (sets.length === 0)
     throw new InputError(`${path}: all its rows come from stages. Audit a data file instead.`);
-  return sets.map(({ data, evalData, rewards, columns }) => ({ data, evalData, rewards, columns }));
+  return sets.map((set) => {
+    const { data, evalData, rewards, columns } = set;
+    const played = agentKeyOf(set) && { ...episodeSettingsOf(set), ...promptSettingsOf(set) };
+    return withPatchDefault({ data, evalData, rewards, columns, ...played }) as Config;
+  });
 }

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { InputError, parseInput } from "../base/errors.js";
 import { withoutUndefined } from "../base/objects.js";
+import { agentKeyOf } from "../config/episodes.js";
 import { percent } from "../stats/figures.js";
 import { type AuditReport, audit } from "../verify/audit/index.js";
 import type { RewardSpec } from "../verify/spec.js";
@@ -68,10 +69,12 @@ async function run(file: string | undefined, flags: Flags): Promise<void> {
       applySettings({ ...stage, ...overrides }, flags.set),
       file ?? "audit",
     );
-    const report = await audit({ ...options, onProgress });
+    const isPlayed = agentKeyOf(options) !== undefined;
+    const examine = isPlayed ? (await import("../rollout/episodes/shortcuts.js")).auditEpisodes : audit;
+    const report = await examine({ ...options, onProgress });
     for (const name of report.leftOut) warn(`the reward ${name} runs a model, so it was left out`);
     const { passes, fails, unjudged } = report.golds;
-    if (passes + fails + unjudged === 0)
+    if (!isPlayed && passes + fails + unjudged === 0)
       note("No row has an answer or a solution, so no right answer was tried.");
     const heading =
       stages && stages.length > 1 ? `Data with rewards, ${index + 1} of ${stages.length}\n` : "";

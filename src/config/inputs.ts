@@ -11,7 +11,8 @@ import { isSource, resolveSourcePaths } from "../data/source-schema.js";
 import { resolveModelPath } from "../model/source.js";
 import type { RewardSpec } from "../verify/spec.js";
 import { isPlaceholder } from "../verify/spec.js";
-import { resolveSpecPaths } from "../verify/stored-spec.js";
+import { resolveSpecPaths, storableSpec } from "../verify/stored-spec.js";
+import { storableAgent } from "./episodes.js";
 import { evalConfigShape } from "./evaluate.js";
 import type { Config, Role } from "./keys.js";
 import { markOf } from "./keys.js";
@@ -33,6 +34,10 @@ export interface InputChanges {
   source?(source: unknown, key: string): unknown;
   reward?(spec: RewardSpec, key: string): unknown;
   file?(path: string): string;
+  /** A workspace, or where an MCP server is started. */
+  folder?(path: string): string;
+  /** Gets the whole value of `tools`, `environment` or `agent`, after the inputs inside it. */
+  agent?(value: unknown, key: string): unknown;
   /** Gets the whole algorithm, after the inputs inside it. */
   algorithm?(algorithm: unknown): unknown;
 }
@@ -55,6 +60,22 @@ function mapSets(
     return [name, isRecord(changed) ? { ...changed, ...options } : changed];
   });
   return Object.fromEntries(sets);
+}
+
+function mapAgentPaths(value: unknown, { file, folder }: InputChanges): unknown {
+  if (typeof value === "string") return file && isModulePath(value) ? file(value) : value;
+  if (!isRecord(value) || !folder) return value;
+  const { workspace, mounts, mcp } = value;
+  const change = (path: unknown): unknown => (typeof path === "string" ? folder(path) : path);
+  if (typeof workspace === "string")
+    return {
+      ...value,
+      workspace: folder(workspace),
+      ...(mounts !== undefined && { mounts: [mounts].flat().map(change) }),
+    };
+  return isRecord(mcp) && typeof mcp.command === "string"
+    ? { ...value, mcp: { ...mcp, cwd: change(mcp.cwd ?? ".") } }
+    : value;
 }
 
 function mapInput(value: unknown, key: string, changes: InputChanges, served: boolean): unknown {
@@ -92,6 +113,12 @@ function mapInput(value: unknown, key: string, changes: InputChanges, served: bo
       const algorithm = isRecord(value) ? mapValues(value, algorithmOption) : value;
       return changes.algorithm ? changes.algorithm(algorithm) : algorithm;
     }
+    case "agent": {
+      const agent = mapAgentPaths(value, changes);
+      // Wherever rewards are made storable, so is this.
+      const change = changes.agent ?? (changes.reward === storableSpec ? storableAgent : undefined);
+      return change ? change(agent, key) : agent;
+    }
     default:
       return value;
   }
@@ -124,6 +151,7 @@ export function resolveConfigPaths(config: object, baseDir: string): Config {
     },
     reward: (spec) => resolveSpecPaths(spec, baseDir),
     file: (path) => resolve(baseDir, path),
+    folder: (path) => resolve(baseDir, path),
   });
 }
 

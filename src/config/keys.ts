@@ -4,9 +4,10 @@ import { z } from "zod";
 
 export type Config = Record<string, unknown>;
 
-/** `ranker` is a trained scorer's run or any reward. `probe` and `algorithm` hold their paths among other options. */
+/** `ranker` is a trained scorer's run or any reward. `probe` and `algorithm` hold their paths among other options.
+ * `agent` is the value of `tools`, `environment` or `agent`. */
 export type InputKind =
-  "model" | "data" | "rewards" | "rewards by set" | "ranker" | "file" | "probe" | "algorithm";
+  "model" | "data" | "rewards" | "rewards by set" | "ranker" | "file" | "probe" | "algorithm" | "agent";
 
 export type Role = InputKind | "essential" | "adjustable" | "incidental";
 

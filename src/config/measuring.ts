@@ -10,6 +10,7 @@ import { rememberedPrompt } from "../store/find-model.js";
 import { isRun, RunReader } from "../store/run-reader.js";
 import { promptSettingsOf, promptSettingsShape } from "../text/prompt-settings.js";
 import { type RewardSpec, rewardSpecSchema } from "../verify/spec.js";
+import { agentKeyOf } from "./episodes.js";
 import type { Config } from "./keys.js";
 import { input } from "./keys.js";
 import { columnsKeySchema, deviceSettingsShape, maxTokensSchema, revisionSchema } from "./shared.js";
@@ -70,6 +71,11 @@ export function withRunDefaults(given: object): Config {
   const config = withoutUndefined(given);
   const run = runConfigOf(config.model);
   if (!run) return { ...(typeof config.model === "string" && rememberedPrompt(config.model)), ...config };
+  const agentKey = agentKeyOf(run);
+  if (agentKey)
+    throw new InputError(
+      `${config.model} was trained with ${agentKey}, and this command can't play its episodes`,
+    );
   const rewards = Array.isArray(run.rewards) && run.rewards.length > 0 ? run.rewards : undefined;
   return { ...promptSettingsOf(run), ...withoutUndefined({ rewards, maxTokens: run.maxTokens }), ...config };
 }

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { columnsSchema } from "../data/source-schema.js";
 import { deviceName } from "../tensor/device.js";
 import type { PromptSettings } from "../text/prompt-settings.js";
+import type { EpisodeSettings } from "./episodes.js";
 import { incidental } from "./keys.js";
 
 /** Fields to spread into the schema of any config that runs a model. */
@@ -32,7 +33,11 @@ export const columnsKeySchema = columnsSchema
 
 export const maxTokensSchema = z.int().min(1).default(256).describe("The cap on a completion's length.");
 
-/** The columns that a row needs for a model to be prompted with it. A template may make a prompt of any. */
-export function promptColumns({ promptTemplate }: PromptSettings): string[] {
-  return promptTemplate === undefined ? ["prompt"] : [];
+/** The columns that a row needs for a model to be prompted with it. A template, an environment or an agent may make a prompt of any. */
+export function promptColumns({
+  promptTemplate,
+  environment,
+  agent,
+}: PromptSettings & EpisodeSettings): string[] {
+  return (promptTemplate ?? environment ?? agent) === undefined ? ["prompt"] : [];
 }

@@ -8,7 +8,14 @@ import { evalDataSchema } from "../data/split.js";
 import { algorithmSchema } from "../objective/algorithm.js";
 import { rememberedPrompt } from "../store/find-model.js";
 import { promptSettingsShape } from "../text/prompt-settings.js";
-import { rewardSpecSchema } from "../verify/spec.js";
+import { termSpecSchema } from "../verify/episode-rewards.js";
+import {
+  agentKeyOf,
+  episodeSettingsShape,
+  limitsOf,
+  withEnvironmentReward,
+  withPatchDefault,
+} from "./episodes.js";
 import { adjustable, incidental, input, strictSchema } from "./keys.js";
 import { isMix, setsOf, trainDataSchema } from "./mix.js";
 import { samplerServerSchema } from "./sampler-server.js";
@@ -70,10 +77,11 @@ export const trainConfigShape = {
     ),
   columns: columnsKeySchema,
   ...promptSettingsShape,
+  ...episodeSettingsShape,
   rewards: input(
     "rewards",
     z
-      .array(rewardSpecSchema)
+      .array(termSpecSchema)
       .optional()
       .describe("Built-in rewards, modules or functions. The first is the outcome."),
   ),
@@ -175,12 +183,17 @@ function refuseContradictions({
 }
 
 export function resolveConfig(config: unknown): Settings {
-  const parsed = parseInput(trainConfigSchema, config, "bad config");
+  const parsed = parseInput(trainConfigSchema, withPatchDefault(config), "bad config");
   refuseContradictions(parsed);
+  const agentKey = agentKeyOf(parsed);
+  if (agentKey && (parsed.algorithm.kind === "offline" || parsed.evalEvery > 0))
+    throw new InputError(
+      `${agentKey}: episodes are played only in RL's own steps. Use an online algorithm, with evalEvery: 0.`,
+    );
   const online = parsed.algorithm.kind === "online";
   const { data } = parsed;
   const taskReward = isMix(data) ? undefined : defaultRewardOf(data);
-  const rewards = parsed.rewards ?? (taskReward ? [taskReward] : []);
+  const rewards = withEnvironmentReward(parsed.rewards ?? (taskReward ? [taskReward] : []), parsed);
   const unchecked = isMix(data)
     ? setsOf(data, rewards).flatMap((set) => (set.rewards ? [] : [`data.${set.name}.rewards`]))
     : ["rewards"];
@@ -193,6 +206,7 @@ export function resolveConfig(config: unknown): Settings {
   return {
     ...rememberedPrompt(parsed.model),
     ...(withoutUndefined(parsed) as Parsed),
+    ...(agentKeyOf(parsed) && limitsOf(parsed)),
     rewards,
     promptsPerStep: parsed.promptsPerStep ?? (online ? 4 : 16),
     learningRate: parsed.learningRate ?? (parsed.lora ? 1e-4 : 1e-5),

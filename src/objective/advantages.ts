@@ -34,10 +34,13 @@ interface Estimate {
 }
 
 /** From 0 to 1 over the last tokens before the cap: by default its last fifth, as in DAPO. */
-function overrun({ length }: Completion, { settings: { overlong }, maxTokens }: AdvantageOptions): number {
+function overrun(
+  { length, longestReply = length }: Completion,
+  { settings: { overlong }, maxTokens }: AdvantageOptions,
+): number {
   if (!overlong) return 0;
   const tokens = overlong.tokens === "auto" ? Math.ceil(maxTokens / 5) : overlong.tokens;
-  return Math.min(1, Math.max(0, (length - (maxTokens - tokens)) / tokens));
+  return Math.min(1, Math.max(0, (longestReply - (maxTokens - tokens)) / tokens));
 }
 
 export function hasRewardKl({ kl }: OnlineSettings): boolean {

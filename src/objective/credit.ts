@@ -1,16 +1,16 @@
 // How a term's score reaches the tokens: inside the completion's reward, or beside it.
 
 import { z } from "zod";
-import { at, sum } from "../base/arrays.js";
+import { at, mean, sum } from "../base/arrays.js";
 import { Random, type SeedPart } from "../base/random.js";
 import { sumReward } from "./reward.js";
 import { centred, isConstant, standardised } from "./standardise.js";
 import type { Completion, Credit, JudgedCompletion, StepSpan, Term } from "./types.js";
 
-const modes = ["scalar", "unscaled", "per-token", "process"] as const;
+const modes = ["scalar", "unscaled", "per-token", "process", "turn"] as const;
 
 const fullCredit = z.discriminatedUnion("mode", [
-  z.strictObject({ mode: z.enum(["scalar", "unscaled", "process"]) }),
+  z.strictObject({ mode: z.enum(["scalar", "unscaled", "process", "turn"]) }),
   z.strictObject({
     mode: z.literal("per-token"),
     gated: z.boolean().default(true),
@@ -28,7 +28,7 @@ export function creditMode(term: Term): Credit["mode"] {
 }
 
 export function creditsSteps(term: Term): boolean {
-  return creditMode(term) === "per-token" || creditMode(term) === "process";
+  return ["per-token", "process", "turn"].includes(creditMode(term));
 }
 
 export function scoreOf(completion: Completion, term: Term): number {
@@ -106,6 +106,24 @@ function perTokenCredits(
   return credits.map((credit) => ({ ...credit, amount: credit.amount - meanScore }));
 }
 
+/**
+ * Each turn gets its return-to-go, less one baseline: the group's mean return. A baseline for each turn's number
+ * would be biased, since the policy chooses which episodes last that long.
+ */
+function turnCredits(group: readonly Completion[], term: Term): TokenCredit[] {
+  const scores = group.map((completion) => stepsOf(completion, term).map(({ score }) => score));
+  if (new Set(scores.map(String)).size < 2) return [];
+  const baseline = mean(scores.map(sum));
+  return group.flatMap((completion, row) =>
+    stepsOf(completion, term).map(({ start, end }, turn) => ({
+      row,
+      start,
+      end: Math.min(end, completion.length),
+      amount: sum(at(scores, row).slice(turn)) - baseline,
+    })),
+  );
+}
+
 function creditsOf(group: readonly Completion[], term: Term): TokenCredit[] {
   const { credit } = term;
   switch (credit?.mode) {
@@ -124,6 +142,8 @@ function creditsOf(group: readonly Completion[], term: Term): TokenCredit[] {
       const amounts = standardised(credits.map(({ amount }) => amount));
       return credits.map((credit, index) => ({ ...credit, start: 0, amount: at(amounts, index) }));
     }
+    case "turn":
+      return turnCredits(group, term);
     default:
       return [];
   }

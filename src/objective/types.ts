@@ -12,7 +12,8 @@ export interface Outputs {
 
 /** How a term's score reaches the tokens. */
 export type Credit =
-  { mode: "scalar" | "unscaled" | "process" } | { mode: "per-token"; gated: boolean; centred: boolean };
+  | { mode: "scalar" | "unscaled" | "process" | "turn" }
+  | { mode: "per-token"; gated: boolean; centred: boolean };
 
 /** One of the run's rewards. Names are unique; each data set of a mix may have its own outcome. */
 export interface Term {
@@ -33,8 +34,10 @@ export interface StepSpan {
 }
 
 export interface Completion {
-  /** Sampled tokens. Every array below has this length. */
+  /** Sampled tokens, of all the calls of an episode. Every array below has this length. */
   length: number;
+  /** The tokens of an episode's longest reply, which is what `maxTokens` caps. Default: `length`. */
+  longestReply?: number | undefined;
   truncated: boolean;
   /** The weighted sum of `scores`. Null is unjudged: out of the baseline and the denominators. */
   reward: number | null;

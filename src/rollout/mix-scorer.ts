@@ -23,10 +23,11 @@ interface Part {
 }
 
 function scaled(verdict: Verdict, factor: number): Verdict {
-  const { score, steps } = verdict;
+  const { score, steps, turns } = verdict;
   return {
     ...verdict,
     score: score === null ? null : factor * score,
+    ...(turns && { turns: turns.map((turn) => factor * turn) }),
     ...(steps && { steps: steps.map((step) => ({ ...step, score: factor * step.score })) }),
   };
 }

@@ -3,13 +3,22 @@
 import { z } from "zod";
 import type { OnClose } from "../base/clean-up.js";
 import type { Reporter } from "../base/progress.js";
+import {
+  type EpisodeSettings,
+  isWorkspace,
+  withEnvironmentReward,
+  withWorkspaceOptions,
+} from "../config/episodes.js";
 import { isMix, setsOf } from "../config/mix.js";
 import type { Settings } from "../config/train.js";
 import type { DeviceSettings } from "../tensor/device.js";
 import { type BuiltIn, defineBuiltIn } from "../verify/built-in.js";
+import { commandReward } from "../verify/command/index.js";
 import { describeFaults, failuresOf } from "../verify/faults.js";
 import { createScorer, type Scorer } from "../verify/scorer.js";
 import type { RewardSpec } from "../verify/spec.js";
+import { loadAgentKey } from "./episodes/open-driver.js";
+import type { Changes } from "./episodes/workspace.js";
 import type { MixScorer } from "./mix-scorer.js";
 import { openMixScorer } from "./mix-scorer.js";
 
@@ -31,8 +40,30 @@ export function engineRewards(device: Partial<DeviceSettings> = {}): Record<stri
   return { model };
 }
 
-export function openScorer(specs: readonly RewardSpec[], device: Partial<DeviceSettings>): Promise<Scorer> {
-  return createScorer(specs, { extra: engineRewards(device) });
+/** The `command` reward of a workspace's episodes, which tests the files that an episode left and not its reply. */
+const workspaceCommand = defineBuiltIn({
+  ...commandReward,
+  async create(options) {
+    const check = await commandReward.create(options);
+    if (!("score" in check) || !options.patch) return check;
+    const { asPatch } = await import("./episodes/workspace.js");
+    const changesIn = (result: unknown): Changes => (result as { files?: Changes } | undefined)?.files ?? {};
+    return {
+      ...check,
+      score: (input) => check.score({ ...input, response: asPatch(changesIn(input.result)) }),
+    };
+  },
+});
+
+export type ScorerSettings = Partial<DeviceSettings> & Pick<EpisodeSettings, "environment">;
+
+export async function openScorer(specs: readonly RewardSpec[], settings: ScorerSettings): Promise<Scorer> {
+  const extra = engineRewards(settings);
+  const environment = settings.environment && (await loadAgentKey("environment", settings));
+  if (!isWorkspace(environment)) return createScorer(withEnvironmentReward(specs, settings), { extra });
+  return createScorer(withWorkspaceOptions(specs, environment), {
+    extra: { ...extra, command: workspaceCommand },
+  });
 }
 
 /** Undefined if the config has no rewards. */
@@ -50,18 +81,18 @@ export function hasRewards({ data, rewards }: Settings): boolean {
 /** Opens each list of rewards once, however often it is asked for, and has it closed when the job ends. */
 export class Scorers {
   readonly #opened = new Map<readonly RewardSpec[], Scorer>();
-  readonly #device: Partial<DeviceSettings>;
+  readonly #settings: ScorerSettings;
   readonly #onClose: OnClose;
 
-  constructor(device: Partial<DeviceSettings>, onClose: OnClose) {
-    this.#device = device;
+  constructor(settings: ScorerSettings, onClose: OnClose) {
+    this.#settings = settings;
     this.#onClose = onClose;
   }
 
   async open(specs: readonly RewardSpec[]): Promise<Scorer> {
     const known = this.#opened.get(specs);
     if (known) return known;
-    const scorer = await openScorer(specs, this.#device);
+    const scorer = await openScorer(specs, this.#settings);
     this.#onClose(() => scorer.close());
     this.#opened.set(specs, scorer);
     return scorer;

@@ -72,12 +72,14 @@ export async function scoreGroup(
   completions: readonly Completion[],
   { step, signal }: Pick<RollOutOptions, "step" | "signal">,
 ): Promise<Episode[]> {
-  // A reward gets its own copy of the ids: what it does to them must not change what is trained on.
-  const shown = completions.map(({ text, ids, truncated, row: own }) => ({
+  // A reward gets its own copies: what it does to them must not change what is trained on or stored.
+  const shown = completions.map(({ text, ids, truncated, row: own, calls, episode }) => ({
     text,
     tokenIds: ids && [...ids],
     truncated,
     row: own,
+    episode: structuredClone(episode),
+    calls: calls?.map(({ promptIds, sample }) => ({ promptIds: [...promptIds], tokenIds: [...sample.ids] })),
   }));
   const scores = await scorer.scoreGroup({ row, completions: shown, step, signal });
   return completions.map((completion, index) => ({ ...completion, ...at(scores, index) }));

@@ -4,6 +4,8 @@
 import { at } from "../base/arrays.js";
 import type { Sample, SampleSource } from "../sampler/types.js";
 import type { TextFormat } from "../text/prompt.js";
+import type { Episodes } from "./episodes/episodes.js";
+import { TokenResponder } from "./episodes/token-responder.js";
 import type { GroupRequest, Source } from "./types.js";
 
 function startIds({ prompter, tokenizer }: TextFormat, { row, start }: GroupRequest): number[] {
@@ -12,7 +14,14 @@ function startIds({ prompter, tokenizer }: TextFormat, { row, start }: GroupRequ
   return [...start.ids, ...(start.text ? tokenizer.encode(start.text) : [])];
 }
 
-export function tokenSource(sampler: SampleSource, textFormat: TextFormat, { int8 = false } = {}): Source {
+/** With `episodes`, each attempt is one of those, and otherwise a single call. */
+export function tokenSource(
+  sampler: SampleSource,
+  textFormat: TextFormat,
+  { int8 = false, episodes }: { int8?: boolean; episodes?: Episodes | undefined } = {},
+): Source {
+  if (episodes)
+    return episodes.against(new TokenResponder(sampler, textFormat, { ...episodes.limits, int8 }));
   const { prompter, tokenizer, stop, maxPositions } = textFormat;
   return {
     async generate(requests, { maxTokens, temperature, signal, onCompletion }) {
@@ -29,7 +38,7 @@ export function tokenSource(sampler: SampleSource, textFormat: TextFormat, { int
             ids,
             tokens: sample.ids.length,
             truncated: sample.truncated,
-            call: { promptIds, sample, openedLength: prompt.opened.length },
+            calls: [{ promptIds, sample, openedLength: prompt.opened.length }],
           });
         };
         if (promptIds.length < maxPositions) return [{ ids: promptIds, seeds: request.seeds, finish }];

@@ -1,6 +1,7 @@
 // A problem is what is asked, and a call is one request to the model. An episode is one scored attempt at a problem,
 // and a group is a problem's episodes.
 
+import type { EpisodeLog } from "../data/episode.js";
 import type { Row } from "../data/types.js";
 import type { Sample } from "../sampler/types.js";
 import type { StoredCompletion } from "../store/sample-log.js";
@@ -17,7 +18,9 @@ export interface Call {
 /** What a model wrote, before any reward has seen it. */
 export interface Completion extends StoredCompletion {
   /** Absent where it came from a store, a file, or a server that gives only text. */
-  call?: Call;
+  calls?: Call[];
+  /** Under `tools`, `environment` or `agent`. `text` is then the last reply, and `ids` are those of all replies. */
+  episode?: EpisodeLog;
   /** Its own columns, where it came from a file. */
   row?: Row;
 }
@@ -36,6 +39,8 @@ export interface GroupRequest {
   start?: Start;
   /** One completion for each. Its random draws depend on its seed alone. */
   seeds: number[];
+  /** For the group's environments or agents. By default it depends on the row alone. */
+  groupSeed?: number;
 }
 
 export interface Sampling {

@@ -4,7 +4,7 @@ import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { at } from "../base/arrays.js";
 import type { Endpoint } from "../base/endpoint.js";
-import { RunError } from "../base/errors.js";
+import { InputError, RunError } from "../base/errors.js";
 import { HttpError } from "../base/http.js";
 import type { Sample, SampleEvents, SampleRequest, SampleSource } from "../sampler/types.js";
 import { plainSampling } from "./plain-sampling.js";
@@ -104,11 +104,16 @@ export class VllmSource implements SampleSource {
 
   async #sampleGroup(
     prompt: SampleRequest["prompts"][number],
-    { maxTokens, temperature, eosIds, stop = [] }: SampleRequest,
+    { maxTokens, temperature, eosIds, stop = [], grammar }: SampleRequest,
     signal: AbortSignal | undefined,
   ): Promise<Sample[]> {
     const { name, vocabulary, maxPositions } = this.#adapter;
-    const limit = Math.min(maxTokens, maxPositions - prompt.ids.length);
+    if (grammar) {
+      throw new InputError(
+        "samplerServer: vLLM does not say which tokens a grammar forced, so an agent can't use tool_choice or response_format with it. Sample locally.",
+      );
+    }
+    const limit = Math.min(maxTokens, prompt.maxTokens ?? maxTokens, maxPositions - prompt.ids.length);
     const sampling = {
       n: prompt.seeds.length,
       // One request gives the whole group, and the server derives each completion's draws from this seed.

@@ -2,6 +2,7 @@
 
 import { at, sum } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import { agentKeyOf, limitsOf } from "../config/episodes.js";
 import type { Settings } from "../config/train.js";
 import type { Row } from "../data/types.js";
 import { inspectDevice } from "../engine/start.js";
@@ -36,11 +37,11 @@ function choosePrecision(
 }
 
 /** The most tokens that one example puts in a pass. Only the rows with the most text are tokenised. */
-function longestExample(
-  { algorithm, maxTokens }: Settings,
-  rows: readonly Row[],
-  textFormat: TextFormat,
-): number {
+function longestExample(settings: Settings, rows: readonly Row[], textFormat: TextFormat): number {
+  const { algorithm, maxTokens } = settings;
+  // What tools return is unknown until they run.
+  if (algorithm.kind === "online" && agentKeyOf(settings))
+    return Math.min(textFormat.maxPositions, limitsOf(settings).maxEpisodeTokens);
   const sizeOf = (value: unknown): number =>
     typeof value === "object" && value !== null
       ? sum(Object.values(value).map(sizeOf))

@@ -9,6 +9,7 @@ import type { Ranks } from "../engine/ranks.js";
 import type { PassPlan } from "../model/memory.js";
 import { addMetrics } from "../objective/records.js";
 import type { Metrics } from "../objective/types.js";
+import type { Episodes } from "../rollout/episodes/episodes.js";
 import type { EvaluatedRow, Evaluation, RolloutRecord, StepMetrics } from "../store/run-records.js";
 import type { RunWriter } from "../store/run-writer.js";
 import type { TextFormat } from "../text/prompt.js";
@@ -49,6 +50,8 @@ export interface MethodContext {
   rowAt(position: number): number;
   textFormat: TextFormat;
   scorer: Scorer | undefined;
+  /** Under `tools`, `environment` or `agent`. */
+  episodes?: Episodes | undefined;
   reporter: Reporter;
   /** Opens the run's starting model, or other `files`. The run closes it. */
   open(options: { trained: boolean } & Partial<Pick<ModelOptions, "scalarHead" | "files">>): Promise<Model>;

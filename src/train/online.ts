@@ -11,6 +11,7 @@ import { addMetrics } from "../objective/records.js";
 import type { Advantages, Metrics, Needs, OnlineObjective, Outputs } from "../objective/types.js";
 import type { StepOrder } from "./curriculum.js";
 import type { TrainingEpisode } from "./episode.js";
+import { byEpisode, bySequence } from "./episode-passes.js";
 import type { MethodContext } from "./method.js";
 import { sumMetrics } from "./method.js";
 import type { Rollouts } from "./rollouts.js";
@@ -77,18 +78,22 @@ async function update(
 
   for (const batch of microBatches(
     shareOf(ranks, withSignal),
-    (episode) => [episode],
+    ({ sequences }) => sequences,
     settings.microBatchTokens,
   )) {
     signal?.throwIfAborted();
-    const logProbs = await policy.forward(batch, { ...pass, read: "tokens" });
-    const values = await critic?.forward(batch, { ...pass, read: "values" });
+    const logProbs = await byEpisode(batch, (calls) => policy.forward(calls, { ...pass, read: "tokens" }));
+    const values =
+      critic && (await byEpisode(batch, (calls) => critic.forward(calls, { ...pass, read: "values" })));
     // With ratio = exp(logp − old logp), the loss is −min(ratio × advantage, clip(ratio) × advantage), plus any KL.
     const losses = batch.map((episode, index) =>
       objective.loss(episode, { ...logProbs[index], ...values?.[index] } as Outputs, totals),
     );
     for (const { loss, metrics } of losses) addMetrics(own, { ...metrics, loss });
-    const gradients = losses.map(({ gradient }) => gradient);
+    const gradients = bySequence(
+      batch,
+      losses.map(({ gradient }) => gradient),
+    );
     await policy.backward(gradients);
     await critic?.backward(gradients);
   }
@@ -119,7 +124,9 @@ async function addLogProbs(
     const missing = episodes.filter((episode) => !episode[field]);
     const read = field === "value" ? "values" : "tokens";
     const outputs = await mapOverRanks(ranks, missing, (share) =>
-      model.measure(share, { read, temperature: settings.temperature, signal: reporter.signal }),
+      byEpisode(share, (calls) =>
+        model.measure(calls, { read, temperature: settings.temperature, signal: reporter.signal }),
+      ),
     );
     for (const [index, { logp, value }] of outputs.entries()) at(missing, index)[field] = logp ?? value;
   }

@@ -1,6 +1,7 @@
 // A step's groups of scored episodes: from the policy, from its 8-bit copy or from a server; on one rank or many.
 
 import { at, range } from "../base/arrays.js";
+import { deriveSeed } from "../base/random.js";
 import type { Model } from "../engine/model.js";
 import { mapOverRanks, shareOf } from "../engine/ranks.js";
 import type { OnlineSettings } from "../objective/presets.js";
@@ -55,9 +56,12 @@ export class Rollouts {
     const early = this.#ahead.get(step);
     this.#ahead.delete(step);
     await early?.groups;
+    const probe = at(rows, order.rowAt(0));
     const served = await server?.publish(
       step,
-      textFormat.prompter.prompt(at(rows, order.rowAt(0))).ids,
+      textFormat.prompter.prompt(
+        probe.prompt === undefined && !settings.promptTemplate ? { prompt: "Hello" } : probe,
+      ).ids,
       reporter.signal,
     );
     const sampler = served?.source ?? policy;
@@ -116,17 +120,18 @@ export class Rollouts {
   }
 
   async #rollOut(sampler: SampleSource, step: number, slots: Slot[]): Promise<SampledGroups> {
-    const { settings, rows, textFormat, reporter } = this.#context;
+    const { settings, rows, textFormat, reporter, episodes } = this.#context;
     const { scorer, server } = this.#parts;
     const int8 = settings.samplerPrecision === "int8";
     const requests = slots.map(({ index, group }) => ({
       row: at(rows, index),
       seeds: seedsFor([settings.seed, "train", step, group], settings.groupSize),
+      groupSeed: deriveSeed(settings.seed, "environment", step, group),
     }));
-    const source = tokenSource(sampler, textFormat, { int8 });
+    const source = tokenSource(sampler, textFormat, { int8, episodes });
     const groups = await rollOut(source, scorer, requests, { ...settings, step, signal: reporter.signal });
-    return groups.map((episodes) =>
-      episodes.map((episode) => {
+    return groups.map((group) =>
+      group.map((episode) => {
         const own = forTraining(episode, scorer.terms, textFormat);
         // Where something other than the policy sampled, the loss corrects for the difference.
         return int8 || server ? { ...own, sampled: Float64Array.from(own.sample.logp) } : own;

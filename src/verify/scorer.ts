@@ -4,15 +4,23 @@ import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { at, range } from "../base/arrays.js";
 import { InputError, parseInput, RunError } from "../base/errors.js";
+import type { CallIds, EpisodeLog } from "../data/episode.js";
 import type { Row } from "../data/types.js";
 import { sumReward } from "../objective/reward.js";
 import type { BuiltIn } from "./built-in.js";
 import { type Reward, skipped, type TermResult } from "./combine.js";
+import {
+  environmentReward,
+  isEnvironmentTerm,
+  sparingFaults,
+  termSpecSchema,
+  underEnd,
+} from "./episode-rewards.js";
 import type { BrokenCheck } from "./faults.js";
 import { describeFaults, type Fault, FaultLog, type TermFaults } from "./faults.js";
 import { type Loading, loadReward } from "./load.js";
 import { splitReasoning } from "./reasoning.js";
-import { type FullSpec, fullSpec, outcomeIndex, type RewardSpec, rewardSpecSchema } from "./spec.js";
+import { type FullSpec, fullSpec, outcomeIndex, type RewardSpec } from "./spec.js";
 import type { RewardInput, Verdict } from "./types.js";
 
 export interface Term {
@@ -31,6 +39,8 @@ export interface ScorerCompletion {
   truncated?: boolean;
   /** This completion's own columns, where it came from a file. The default is the group's row. */
   row?: Row;
+  episode?: EpisodeLog | undefined;
+  calls?: CallIds[] | undefined;
 }
 
 export interface Group {
@@ -85,7 +95,7 @@ interface Part {
   gate: number | undefined;
 }
 
-const listSchema = z.object({ rewards: z.array(rewardSpecSchema).min(1, "give at least one reward") });
+const listSchema = z.object({ rewards: z.array(termSpecSchema).min(1, "give at least one reward") });
 
 function namesOf(specs: FullSpec[], rewards: Reward[]): string[] {
   const chosen = specs.flatMap((spec) => spec.name ?? []);
@@ -133,7 +143,7 @@ const neverAborts = new AbortController().signal;
 function inputsOf({ row, completions, step = 0, signal = neverAborts }: Group): RewardInput[] {
   // Every call in flight may listen to it.
   setMaxListeners(0, signal);
-  return completions.map(({ text, tokenIds = [], truncated = false, row: own = row }) => {
+  return completions.map(({ text, tokenIds = [], truncated = false, row: own = row, episode, calls }) => {
     const { response } = splitReasoning(text);
     return {
       prompt: own.prompt ?? "",
@@ -144,6 +154,13 @@ function inputsOf({ row, completions, step = 0, signal = neverAborts }: Group): 
       truncated,
       step,
       signal,
+      ...(episode && {
+        messages: episode.messages,
+        result: episode.result,
+        end: episode.end,
+        calls,
+        turnRewards: episode.turns.map(({ reward = 0 }) => reward),
+      }),
     };
   });
 }
@@ -204,7 +221,10 @@ function combine(parts: Part[], results: Result[], outcome: number): Scored {
 async function loadParts(specs: FullSpec[], loading: Loading, options: ScorerOptions): Promise<Part[]> {
   const outcome = outcomeOf(specs);
   const rewards: Reward[] = [];
-  for (const spec of specs) rewards.push(await loadReward(spec, loading));
+  for (const spec of specs)
+    rewards.push(
+      isEnvironmentTerm(spec) ? environmentReward(spec) : sparingFaults(await loadReward(spec, loading)),
+    );
   const names = namesOf(specs, rewards);
   const gates = gatesOf(specs, names, outcome);
   return specs.map(({ weight = 1, threshold = 1, credit, shuffle }, index) => {
@@ -235,7 +255,11 @@ export async function createScorer(
     group.signal?.throwIfAborted();
     const inputs = inputsOf(group);
     if (inputs.length === 0) return [];
-    const results = await judgeAll(parts, inputs, mode.free);
+    const results: Result[][] = (await judgeAll(parts, inputs, mode.free)).map((judged, term) =>
+      judged.map((result, index) =>
+        underEnd(result, at(parts, term).term.weight, at(group.completions, index).episode),
+      ),
+    );
     group.signal?.throwIfAborted();
     for (const [term, { log }] of mode.counted ? parts.entries() : []) {
       const calls = at(results, term).map((ruling, index) => ({ ruling, row: at(inputs, index).row }));

@@ -73,7 +73,7 @@ function isUnsound({ completion, terms }: TrainingEpisode): boolean {
   const all = grams(completion, 8);
   return (
     new Set(all).size < all.length / 2 ||
-    Object.values(terms).some(({ steps }) => steps?.some(({ score }) => score < 0.5))
+    Object.values(terms).some(({ steps, turns }) => !turns && steps?.some(({ score }) => score < 0.5))
   );
 }
 

@@ -42,7 +42,7 @@ export interface AuditReport {
   leftOut: string[];
 }
 
-function sampleOf(rows: readonly Row[], size: number): readonly Row[] {
+export function sampleOf(rows: readonly Row[], size: number): readonly Row[] {
   if (rows.length <= size) return rows;
   const random = new Random("audit");
   const picked = new Set<Row>();
