@@ -2,8 +2,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { dryRun } from "../../src/api/dry-run.js";
+import { evaluate } from "../../src/api/measure.js";
 import { range } from "../../src/base/arrays.js";
 import { describeDryRun } from "../../src/cli/dry-run-report.js";
+import { adviceSections } from "../../src/cli/eval-advice.js";
 import { readinessOf } from "../../src/train/dry-run/readiness.js";
 import { scratch } from "../support/cli.js";
 
@@ -142,4 +144,16 @@ test("a dry run of stages tries those that need no earlier stage's rows", async 
     ["raise-max-tokens", ["prefer"]],
   ]);
   expect(marked(report.stages[3].trial.shown[0].sequences[0])).toMatch(/^<\|system\|>S/);
+});
+
+test("an evaluation with no right answer gets completions and the same advice", async () => {
+  const advise = async (completion) => {
+    const data = range(5).map((n) => ({ prompt: `${n} + 1 =`, answer: n + 1, completion }));
+    return adviceSections(await evaluate({ data, rewards: ["math"], out: join(scratch(), "evaluation") }));
+  };
+  expect(await advise("No idea.")).toEqual([
+    expect.stringContaining("0 + 1 =  (answer: 1)\n    wrong: No idea."),
+    expect.stringContaining("Advice: warm-start first\n  0 of 5 completions were right."),
+  ]);
+  expect(await advise("1")).toEqual([]);
 });
