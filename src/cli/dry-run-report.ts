@@ -46,13 +46,13 @@ function describeCounts({ train, heldOut, skipped, leftOut }: RunTrial["rows"]):
   return `Rows: ${train} kept for training, ${sum(Object.values(heldOut))} held out${named}, ${skipped} skipped${others}.`;
 }
 
-function describeRow({ place = "a row", sequences }: ShownRow, online: boolean): string {
+function describeRow({ place = "a row", sequences }: ShownRow): string {
   const sides = sequences.length === 2 ? [", chosen", ", rejected"] : [];
   const blocks = sequences.map(({ tokens, spans }, index) => {
     const parts = spans.map(({ text, trained }) =>
       trained ? `⟦${shortened(text, longestSpan)}⟧` : shortened(text, longestSpan),
     );
-    const text = parts.join("") + (online ? "⟦…⟧" : "");
+    const text = parts.join("") + (spans.some(({ trained }) => trained) ? "" : "⟦…⟧");
     return `${place}${sides[index] ?? ""} (${count(tokens, "token")})\n${text.replace(/^/gm, "| ")}`;
   });
   return indented(blocks.join("\n"));
@@ -95,13 +95,12 @@ export function describeReadiness({ summary, evidence, advice }: Readiness, labe
 }
 
 function trialSections(trial: RunTrial, verdictLabel?: string): string[] {
-  const { sources, rows, shown, online, completions, cost, verdict } = trial;
-  const legend = online ? "Its completions, ⟦…⟧, are what is trained" : "Trained tokens are in ⟦ ⟧";
+  const { sources, rows, shown, completions, cost, verdict } = trial;
   return [
     ...new Set(sources.map(describeSource)),
     describeCounts(rows),
-    `Rows as the model sees them. ${legend}.`,
-    ...shown.map((row) => describeRow(row, online)),
+    "Rows as the model sees them. What is trained is in ⟦ ⟧.",
+    ...shown.map(describeRow),
     describeCompletions(completions),
     describeCost(cost),
     describeReadiness(verdict, verdictLabel),

@@ -3,6 +3,7 @@
 import { groupBy } from "../base/arrays.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
 import { loadSets } from "../config/mix.js";
+import { promptColumns } from "../config/shared.js";
 import type { Settings } from "../config/train.js";
 import type { ReadOptions } from "../data/source.js";
 import type { LoadedData } from "../data/split.js";
@@ -19,9 +20,11 @@ export async function loadRows(
   reporter: Reporter & Pick<ReadOptions, "onSource">,
   { promptsOnly = false } = {},
 ): Promise<LoadedData> {
-  const { algorithm, promptTemplate } = settings;
+  const { algorithm } = settings;
   // Plain text to train on has no prompt.
-  const asked = promptTemplate !== undefined ? [] : [algorithm.use === "sft" ? "prompt|text" : "prompt"];
+  const asked = promptColumns(settings).map((column) =>
+    algorithm.use === "sft" ? `${column}|text` : column,
+  );
   const options = {
     ...settings,
     ...downloadEvents(reporter),

@@ -157,3 +157,12 @@ test("an evaluation with no right answer gets completions and the same advice", 
   ]);
   expect(await advise("1")).toEqual([]);
 });
+
+test("a dry run under an environment shows an episode that it played", async () => {
+  const environment = ({ row }) => ({
+    messages: [user(`Guess ${row.secret}`)],
+    step: () => ({ reward: 0, done: true }),
+  });
+  const { shown } = await dryRun({ ...tiny, data: [{ secret: 7 }], environment, groupSize: 2, maxTokens: 2 });
+  expect(marked(shown[0].sequences[0])).toMatch(/^<\|user\|>Guess 7<\|assistant\|>\[.*<\|end\|>\]$/s);
+});

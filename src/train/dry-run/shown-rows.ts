@@ -1,14 +1,18 @@
 // A few rows exactly as the model reads them, with the tokens that are trained.
 import { at, range } from "../../base/arrays.js";
+import type { EpisodeLog } from "../../data/episode.js";
 import { placeOf } from "../../data/source.js";
 import type { Row } from "../../data/types.js";
 import { trainsScorer } from "../../objective/presets.js";
+import type { RolloutRecord } from "../../store/run-records.js";
 import type { Tokenizer } from "../../text/tokenizer.js";
 import { encodeExample, shapeOf } from "../examples.js";
 import type { MethodContext } from "../method.js";
 import type { ShownRow } from "./types.js";
 
 const shownRows = 3;
+
+export type Rollout = RolloutRecord & { episode?: EpisodeLog };
 
 type ShownSequence = ShownRow["sequences"][number];
 
@@ -49,4 +53,19 @@ export function showRows(context: MethodContext): ShownRow[] {
   return [...new Set([...novel, ...first])]
     .slice(0, shownRows)
     .map((row) => ({ place: placeOf(row), sequences: sequencesOf(row, context) }));
+}
+
+/** Under tools, an environment or an agent, only playing an episode tells what the model reads. */
+export function showEpisodes(rollouts: readonly Rollout[], { rows, textFormat }: MethodContext): ShownRow[] {
+  const played = rollouts.flatMap(({ row, episode }) =>
+    episode?.turns.some(({ message }) => message !== undefined) ? [[row, episode] as const] : [],
+  );
+  return [...new Map(played)].slice(0, shownRows).map(([row, { messages, tools, turns }]) => {
+    const isSampled = (index: number): boolean => turns.some(({ message }) => message === index);
+    const weighted = messages.map((turn, index) =>
+      turn.role === "assistant" && !isSampled(index) ? { ...turn, weight: 0 } : turn,
+    );
+    const { ids, trained } = textFormat.prompter.conversation(weighted, tools);
+    return { place: placeOf(at(rows, row)), sequences: [spell(textFormat.tokenizer, ids, trained)] };
+  });
 }

@@ -9,12 +9,11 @@ import type { SourceSummary } from "../../data/reading.js";
 import { alone } from "../../engine/ranks.js";
 import type { Metrics } from "../../objective/types.js";
 import { count, significant } from "../../stats/figures.js";
-import type { RolloutRecord } from "../../store/run-records.js";
 import { evaluateRows } from "../evaluated-rows.js";
 import { type Prepared, type SetUpContext, setUpMethod } from "../set-up.js";
 import { findPassingColumn } from "./passing-column.js";
 import { type Readiness, readinessOf } from "./readiness.js";
-import { showRows } from "./shown-rows.js";
+import { type Rollout, showEpisodes, showRows } from "./shown-rows.js";
 import type { Cost, RunTrial, ShownCompletion } from "./types.js";
 
 /** The most rows in a step of the trial. A larger step's time is scaled up from it. */
@@ -26,7 +25,7 @@ const shownCompletions = 4;
 
 interface Step {
   metrics: Metrics;
-  rollouts: RolloutRecord[];
+  rollouts: Rollout[];
   state: unknown;
   seconds: number;
 }
@@ -51,6 +50,10 @@ async function takeStep({ method, context }: Prepared, earlier: readonly Step[])
   return { ...result, seconds };
 }
 
+function hasEpisodes(steps: readonly Step[]): boolean {
+  return steps.some(({ rollouts }) => rollouts.some(({ episode }) => episode));
+}
+
 async function tryOnline(prepared: Prepared): Promise<Findings> {
   const { scorer, settings } = prepared.context;
   const outcome = scorer?.terms.find((term) => term.outcome)?.name ?? "";
@@ -62,7 +65,7 @@ async function tryOnline(prepared: Prepared): Promise<Findings> {
     correct,
     reward,
     terms,
-  }: RolloutRecord): ShownCompletion => ({
+  }: Rollout): ShownCompletion => ({
     prompt,
     expected,
     text: completion,
@@ -83,7 +86,9 @@ async function tryOnline(prepared: Prepared): Promise<Findings> {
       groups.push(group.map(toCompletion));
   }
   const isReady = readinessOf(groups, settings).kind === "ready";
-  const passing = scorer && !isReady ? await findPassingColumn(scorer, prepared.context) : undefined;
+  // SFT on bare answers would teach an agent to skip its tools.
+  const passing =
+    scorer && !isReady && !hasEpisodes(steps) ? await findPassingColumn(scorer, prepared.context) : undefined;
   // Right and wrong ones of the same problem say the most.
   const varied = groups.flatMap((group) => [...new Map(group.map((one) => [one.correct, one])).values()]);
   const firstRight = Math.max(0, varied.findIndex(({ correct }) => correct) - 1);
@@ -177,15 +182,17 @@ export function tryRun(
   const online = given.algorithm.kind === "online";
   return withCleanUps(async (onClose) => {
     const prepared = await setUpMethod(settings, { reporter, ranks: alone, usable, onClose });
-    const shown = showRows(prepared.context);
     const findings = online ? await tryOnline(prepared) : await tryOffline(prepared, given);
+    const rollouts = findings.steps.flatMap((step) => step.rollouts);
     return {
       model: given.model,
       algorithm: given.algorithm.use,
       online,
       sources,
       rows: countRows(sources, prepared),
-      shown,
+      shown: hasEpisodes(findings.steps)
+        ? showEpisodes(rollouts, prepared.context)
+        : showRows(prepared.context),
       completions: findings.completions,
       cost: costOf(given, prepared, findings),
       verdict: findings.verdict,
