@@ -54,7 +54,7 @@ export async function run([folder, ...dtypes]: string[]): Promise<void> {
   if (!summary) throw new Error("Name a finished run, as in: npm run bench -- export runs/first");
   const { rewards, maxTokens } = reader.manifest().config;
   const rows = reader.evaluatedRows(summary.best?.step ?? summary.steps, at(summary.comparisons, 0).set);
-  const textFormat = loadTextFormat((await findModel(folder)).folder, rememberedPrompt(folder));
+  const textFormat = loadTextFormat(await findModel(folder), rememberedPrompt(folder));
   const accuracy = (verdicts: unknown[]): string => `${(100 * mean(verdicts.map(Number))).toFixed(1)}%`;
   const agreeing = (same: boolean[]): string => `${same.filter(Boolean).length} of ${rows.length}`;
   const lines = [["rlvr, fp32", "", accuracy(rows.map(({ correct }) => correct)), "", ""]];

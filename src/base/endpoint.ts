@@ -6,6 +6,7 @@ import { InputError } from "./errors.js";
 import type { Send } from "./http.js";
 import { causeOf, HttpError, httpClient, isTransient, readProxies, withRetries } from "./http.js";
 import { isLoopback } from "./loopback.js";
+import { isRecord, pick } from "./objects.js";
 
 function holdsSecret(address: string): boolean {
   const { username, password, searchParams } = new URL(address);
@@ -45,6 +46,8 @@ export type EndpointOptions = z.output<z.ZodObject<typeof endpointShape>>;
 
 interface RequestOptions {
   body?: unknown;
+  /** Fields of `body` that can be done without. One that the server refuses by name is left out from then on. */
+  optional?: readonly string[];
   signal?: AbortSignal;
   /** Hears of each failure that another try will follow. */
   onRetry?: (error: HttpError) => void;
@@ -67,6 +70,7 @@ export class Endpoint {
   readonly #key: string | undefined;
   readonly #limit: LimitFunction;
   readonly #send: Send;
+  readonly #refusedFields = new Set<string>();
   #failuresInARow = 0;
 
   constructor(options: EndpointOptions) {
@@ -88,7 +92,25 @@ export class Endpoint {
    * reply's JSON, or its text if it is none. Rejects with an HttpError, or with the reason of `signal`.
    */
   request(path: string, options: RequestOptions = {}): Promise<unknown> {
-    return this.#limit(() => this.#retrying(this.#address(path), options));
+    return this.#limit(() => this.#withoutRefused(this.#address(path), options));
+  }
+
+  async #withoutRefused(url: URL, options: RequestOptions): Promise<unknown> {
+    const sent = (options.optional ?? []).filter((field) => !this.#refusedFields.has(field));
+    const isLeftOut = (field: string): boolean =>
+      options.optional?.includes(field) === true && !sent.includes(field);
+    const body = isRecord(options.body) ? pick(options.body, (field) => !isLeftOut(field)) : options.body;
+    try {
+      return await this.#retrying(url, { ...options, body });
+    } catch (error) {
+      const isRefusal = error instanceof HttpError && (error.status === 400 || error.status === 422);
+      const named = isRefusal
+        ? sent.find((field) => new RegExp(`\\b${field}\\b`).test(error.message))
+        : undefined;
+      if (!named) throw error;
+      this.#refusedFields.add(named);
+      return this.#withoutRefused(url, options);
+    }
   }
 
   #address(path: string): URL {

@@ -59,3 +59,17 @@ export async function within<Result>(place: string, work: () => Promise<Result>)
       : error;
   }
 }
+
+/** YAML can make a value that holds itself, which no walk of it would survive. */
+export function refuseCycles<Value>(value: Value, where: string): Value {
+  const visit = (inner: unknown, holders: unknown[], path: string[]): void => {
+    if (typeof inner !== "object" || inner === null) return;
+    if (holders.includes(inner))
+      throw new InputError(
+        `${where}: ${path.join(".")} is an alias of something that holds it. Write the value out.`,
+      );
+    for (const [key, item] of Object.entries(inner)) visit(item, [...holders, inner], [...path, key]);
+  };
+  visit(value, [], []);
+  return value;
+}

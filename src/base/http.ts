@@ -37,7 +37,9 @@ export class HttpError extends RunError {
   }
 }
 
-const longestPauseMs = 60_000;
+const longestBackOffMs = 60_000;
+/** The hub counts requests over five minutes. */
+const longestRequestedPauseMs = 310_000;
 
 /** Whether trying again may help: there was no reply, or the server is busy or at fault. */
 export function isTransient(status: number | undefined): boolean {
@@ -94,8 +96,13 @@ export interface RetryOptions {
   shouldRetry?: (error: HttpError) => boolean;
 }
 
+/** From `Retry-After`, in seconds or as a date, or from the time until a spent `RateLimit` is renewed. */
 function requestedPauseMs({ response }: HttpError): number {
-  return 1000 * (Number(response?.headers.get("retry-after")) || 0);
+  const after = response?.headers.get("retry-after") ?? "";
+  const renewal =
+    response?.status === 429 ? /;\s*t=(\d+)/.exec(response.headers.get("ratelimit") ?? "")?.[1] : undefined;
+  const pause = 1000 * Number(after) || Date.parse(after) - Date.now() || 1000 * Number(renewal) || 0;
+  return Math.min(pause, longestRequestedPauseMs);
 }
 
 /** Repeats `attempt` while it throws a transient HttpError. An attempt that advanced a download is not counted. */
@@ -109,10 +116,11 @@ export function withRetries<Result>(attempt: () => Promise<Result>, options: Ret
     async shouldRetry({ error, retriesConsumed }) {
       signal?.throwIfAborted();
       if (!(error instanceof HttpError && isTransient(error.status) && shouldRetry(error))) return false;
-      const pause = Math.max(pauseMs * 2 ** retriesConsumed, requestedPauseMs(error));
-      await sleep(Math.min(pause, longestPauseMs), undefined, { signal }).catch(() =>
-        signal?.throwIfAborted(),
+      const pause = Math.max(
+        Math.min(pauseMs * 2 ** retriesConsumed, longestBackOffMs),
+        requestedPauseMs(error),
       );
+      await sleep(pause, undefined, { signal }).catch(() => signal?.throwIfAborted());
       return true;
     },
   });

@@ -22,3 +22,14 @@ export function canonicalJson(value: unknown): string {
 export function sha256(text: string): string {
   return createHash("sha256").update(text).digest("hex");
 }
+
+/** Whether JSON gives the value back as it is, apart from fields that are undefined. */
+export function isPlainData(value: unknown): boolean {
+  if (typeof value !== "object" || value === null)
+    return (
+      !["function", "bigint", "symbol"].includes(typeof value) &&
+      (typeof value !== "number" || Number.isFinite(value))
+    );
+  const isPlain = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  return isPlain && Object.values(value).every(isPlainData);
+}

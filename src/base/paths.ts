@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
 /** A file of this package. `src/` and `dist/` lie at the same depth, so this holds for both. */
@@ -11,4 +12,12 @@ export function packagePath(...parts: string[]): string {
 export function cachePath(...parts: string[]): string {
   const { RLVR_CACHE, XDG_CACHE_HOME } = process.env;
   return join(RLVR_CACHE || join(XDG_CACHE_HOME || join(homedir(), ".cache"), "rlvr-ts"), ...parts);
+}
+
+/** `text` with each absolute path of a file or folder written from the working folder, for what may be shared. */
+export function withRelativePaths(text: string): string {
+  return text.replace(/(?<![\w:/.~])(?:\/[^\s/:"'`,;()?]+){2,}/g, (found) => {
+    const path = found.replace(/\.+$/, "");
+    return existsSync(path) ? (relative(".", path) || ".") + found.slice(path.length) : found;
+  });
 }

@@ -23,6 +23,13 @@ export function downloadEvents({ onProgress, signal }: Reporter): {
   };
 }
 
+/** The callbacks for reading rows, which may have to be downloaded and may be doubtful. */
+export function readingEvents(
+  reporter: Reporter,
+): ReturnType<typeof downloadEvents> & Pick<Reporter, "onWarning"> {
+  return { ...downloadEvents(reporter), onWarning: reporter.onWarning };
+}
+
 /** Reports progress in lines that stay on the screen. */
 export function announcer({ onProgress }: Reporter): (message: string) => void {
   return (message) => onProgress?.(message, { transient: false });

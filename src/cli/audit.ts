@@ -71,7 +71,7 @@ async function run(file: string | undefined, flags: Flags): Promise<void> {
     );
     const isPlayed = agentKeyOf(options) !== undefined;
     const examine = isPlayed ? (await import("../rollout/episodes/shortcuts.js")).auditEpisodes : audit;
-    const report = await examine({ ...options, onProgress });
+    const report = await examine({ ...options, onProgress, onWarning: warn });
     for (const name of report.leftOut) warn(`the reward ${name} runs a model, so it was left out`);
     const { passes, fails, unjudged } = report.golds;
     if (!isPlayed && passes + fails + unjudged === 0)

@@ -4,6 +4,7 @@ import { methodNames } from "../evaluate/report/method-names.js";
 import type { EvalReport, Measures, Section } from "../evaluate/report/types.js";
 import { describeChange, percent, points } from "../stats/figures.js";
 import type { Estimate } from "../stats/intervals.js";
+import { adviceSections, solvedNothing } from "./eval-advice.js";
 import { commandName, shellPath } from "./format.js";
 import { excerpt, printable, table } from "./terminal.js";
 
@@ -156,8 +157,10 @@ function sectionTables(title: string, unit: string, sections: [name: string, Sec
     return point && percent(point.accuracy.value);
   };
   const change = ({ comparison }: Section): Cell =>
-    comparison &&
-    `${points(comparison.accuracy.value)} [${points(comparison.accuracy.low)}, ${points(comparison.accuracy.high)}]`;
+    comparison?.accuracy.verdict === "invalid"
+      ? "invalid"
+      : comparison &&
+        `${points(comparison.accuracy.value)} [${points(comparison.accuracy.low)}, ${points(comparison.accuracy.high)}]`;
   return [
     tableOf([
       ["problems", ({ model }) => String(model.problems)],
@@ -212,9 +215,9 @@ export function describeReport(report: EvalReport): string {
     `${names.model}${names.baseline ? ` against ${names.baseline}` : ""}\n` +
       `${rows} rows of ${names.data}${left}. Brackets hold 95% intervals.`,
     greedyTable(report),
-    ...selectionTables(report),
-    sampleTable(report),
-    reliabilityTable(report),
+    ...(solvedNothing(report)
+      ? []
+      : [...selectionTables(report), sampleTable(report), reliabilityTable(report)]),
     budgetTable(report),
     lengthTable(report),
     ...columns.flatMap((column) => {
@@ -232,7 +235,9 @@ export function describeReport(report: EvalReport): string {
     ),
     textTable(report),
     ...findings.map(({ question, answer }) => `${question}\n${wrapped(answer)}`),
-    `The report is in ${folder}.${model.sampled || report.source === "file" ? "" : more}`,
+    ...adviceSections(report),
+    report.warnings.map((message) => `warning: ${message}`).join("\n"),
+    `The report is in ${folder}.${model.sampled || report.source === "file" || solvedNothing(report) ? "" : more}`,
   ];
   return printable(sections.filter(Boolean).join("\n\n"));
 }

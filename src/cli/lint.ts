@@ -6,7 +6,7 @@ import { columnsSchema, placeOf } from "../data/source.js";
 import { count } from "../stats/figures.js";
 import { convertRows, type LintedRow, type LintKind, lintRows } from "../verify/lint.js";
 import { applySettings, columnsOption, setOption } from "./options.js";
-import { excerpt, note, print, printable } from "./terminal.js";
+import { excerpt, note, print, printable, warn } from "./terminal.js";
 
 interface Flags {
   as?: LintKind;
@@ -34,7 +34,7 @@ function describe({ index, row, findings, parts }: LintedRow): string {
 
 async function printTraces(file: string, columns: Flags["columns"]): Promise<void> {
   const total = { rows: 0, converted: 0 };
-  for await (const row of convertRows({ data: file, columns })) {
+  for await (const row of convertRows({ data: file, columns, onWarning: warn })) {
     total.rows++;
     if (!row) continue;
     total.converted++;
@@ -54,7 +54,7 @@ async function run(file: string, flags: Flags): Promise<void> {
   );
   if (flags.fromGsm8k) return printTraces(file, settings.columns);
   const total = { trace: 0, steps: 0, passed: 0, score: 0, error: 0, warning: 0 };
-  for await (const linted of lintRows({ data: file, ...settings })) {
+  for await (const linted of lintRows({ data: file, ...settings, onWarning: warn })) {
     const { index, row, kind, ok, score, findings } = linted;
     total[kind]++;
     total.passed += Number(ok);

@@ -1,7 +1,10 @@
 // Picks the command and turns errors into exit codes. Only the chosen command's code is loaded.
+
+import { inspect } from "node:util";
 import { Command, CommanderError } from "commander";
 import { codeOf, InputError, messageOf, RunError } from "../base/errors.js";
 import { version } from "../base/version.js";
+import { printable, warn } from "./terminal.js";
 
 /** Each is a file of this folder that exports `define(command)`. */
 const commands: Record<string, string> = {
@@ -48,15 +51,33 @@ function report(error: unknown): number {
   if ((error as Error | undefined)?.name === "AbortError") return 130;
   const explained =
     error instanceof InputError || error instanceof RunError || codeOf(error)?.match(/^E[A-Z]+$/);
-  console.error(explained ? `rlvr: ${(error as Error).message}` : error);
+  console.error(explained ? printable(`rlvr: ${messageOf(error)}`) : printable(inspect(error)));
   return error instanceof InputError ? 2 : 3;
 }
 
+/** All that these do is print, so once a reader such as `head` has seen enough, they are done. */
+const onlyPrints = ["grade", "lint"].includes(process.argv[2] ?? "");
+let ended = false;
+
+// Any other command goes on with its work when nobody reads it any more.
+process.stderr.on("error", () => {});
 process.stdout.on("error", (error) => {
-  // A reader such as `head` has seen enough.
-  process.exit(codeOf(error) === "EPIPE" ? process.exitCode : report(error));
+  if (codeOf(error) !== "EPIPE") process.exit(report(error));
+  ended ||= onlyPrints;
+  if (onlyPrints) process.exit();
+});
+// Rewards have no reporter, and warn through Node.
+process.removeAllListeners("warning").on("warning", ({ message }) => warn(message));
+process.on("exit", (code) => {
+  if (ended || code !== 0) return;
+  console.error("rlvr: the process was ended before the command had finished");
+  process.exitCode = 3;
 });
 
-main(process.argv.slice(2)).catch((error: unknown) => {
-  process.exitCode = report(error);
-});
+main(process.argv.slice(2))
+  .catch((error: unknown) => {
+    process.exitCode = report(error);
+  })
+  .finally(() => {
+    ended = true;
+  });

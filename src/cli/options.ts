@@ -1,14 +1,16 @@
 // Flags that several commands share.
+
 import { Option } from "commander";
 import { parse } from "yaml";
-import { InputError, messageOf } from "../base/errors.js";
+import { InputError, messageOf, refuseCycles } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
 import type { RewardSpec } from "../verify/spec.js";
 
 function parseYaml(text: string, flag: string): unknown {
   try {
-    return parse(text, { logLevel: "error" });
+    return refuseCycles(parse(text, { logLevel: "error" }), flag);
   } catch (error) {
+    if (error instanceof InputError) throw error;
     throw new InputError(`${flag} is not valid YAML or JSON: ${messageOf(error).split("\n")[0]}`);
   }
 }

@@ -2,7 +2,8 @@
 
 import type { TrainResult } from "../api/train.js";
 import type { SetResult, StageResult } from "../pipeline/results.js";
-import { bounds, count, percent, points } from "../stats/figures.js";
+import { bounds, count, describeChange, percent, points } from "../stats/figures.js";
+import { describeVerdict } from "../stats/verdict.js";
 import { commandName, shellPath } from "./format.js";
 import { printable, table } from "./terminal.js";
 
@@ -18,12 +19,21 @@ function describeOwnMeasure({ name, heldOut, comparisons = [] }: StageResult): s
     const [was, is] = [before, after].map((value) =>
       measure === "loss" ? value.toFixed(4) : percent(value),
     );
-    return `${name}: ${set} ${measure} on ${pairs} rows of its own went from ${was} to ${is}`;
+    return `${name}: ${set} ${measure} on ${count(pairs, "problem")} of its own went from ${was} to ${is}`;
   });
 }
 
 function changeCell({ change }: SetResult): string {
+  if (change?.verdict === "invalid") return "invalid";
   return change ? `${points(change.value)} (${bounds(change)})` : "";
+}
+
+/** The last model against the base, in the words that a single run ends with. */
+function describeVerdicts({ comparisons }: TrainResult): string[] {
+  return comparisons.map(
+    (one) =>
+      `${one.set} accuracy against the base, on ${count(one.pairs, "problem")}: ${describeChange(one)}. ${describeVerdict(one)}`,
+  );
 }
 
 function describeTable(stages: readonly StageResult[]): string {
@@ -56,13 +66,12 @@ function describeTable(stages: readonly StageResult[]): string {
   return `${table(lines)}\n\n${accuracy}Perplexity is on general text: a rise is forgetting.`;
 }
 
-export function describeStages(
-  { out, finished, warnings }: TrainResult,
-  stages: readonly StageResult[],
-): string {
+export function describeStages(result: TrainResult, stages: readonly StageResult[]): string {
+  const { out, finished, warnings } = result;
   const folder = shellPath(out);
   const sections = [
     describeTable(stages),
+    describeVerdicts(result).join("\n"),
     stages.flatMap(describeOwnMeasure).join("\n"),
     printable(warnings.map(({ message }) => `warning: ${message}`).join("\n")),
     finished

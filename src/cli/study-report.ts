@@ -1,4 +1,8 @@
 // What `rlvr study` prints.
+
+import { groupBy } from "../base/arrays.js";
+import { describeEnding } from "../store/ending.js";
+import { isShare } from "../study/endpoints.js";
 import type { ContrastReport, StudyReport } from "../study/records.js";
 import { change, figure, intervalText } from "../study/sentences.js";
 import type { StudyResult } from "../study/study.js";
@@ -6,7 +10,12 @@ import { commandName, shellPath } from "./format.js";
 import { printable, table } from "./terminal.js";
 
 export function describeCells({ cells }: StudyReport): string {
-  const rows = cells.map(({ index, name, stage, state }) => [String(index), name, stage, state]);
+  const rows = cells.map(({ index, name, stage, state, ending }) => [
+    String(index),
+    name,
+    stage,
+    ending?.how ?? state,
+  ]);
   return table([["index", "cell", "stage", "state"], ...rows]);
 }
 
@@ -39,6 +48,27 @@ function levelTable({ levels, endpoints }: StudyReport): string[] {
       ),
     ]),
   ];
+}
+
+function seedTable({ levels, seeds, primary }: StudyReport): string[] {
+  const rows = levels
+    .filter(({ endpoint }) => endpoint === primary)
+    .map(({ arm, bySeed }) => [
+      arm,
+      ...bySeed.map((value) => figure(value, primary) + (isShare(primary) ? "%" : "")),
+    ]);
+  return rows.length > 0 ? [table([["arm", ...seeds.map((seed) => `seed ${seed}`)], ...rows])] : [];
+}
+
+/** Cells that say the same share a line. */
+function cellNotes({ cells }: StudyReport): string[] {
+  const notes = cells.flatMap(({ name, ending, warnings = [] }) => [
+    ...(ending && ending.how !== "finished" ? [{ name, note: describeEnding(ending) }] : []),
+    ...warnings.map(({ message }) => ({ name, note: message })),
+  ]);
+  return [...groupBy(notes, ({ note }) => note)].map(
+    ([note, same]) => `${same.map(({ name }) => name).join(", ")}: ${note}`,
+  );
 }
 
 function pCell(p: number): string {
@@ -91,6 +121,8 @@ export function describeStudy(result: StudyResult): string {
       deviations.map(({ at, message }) => (at ? `${at.slice(0, 10)}  ${message}` : message)),
     ),
     section(`Means over ${seeds.length} seed(s)`, levelTable(result)),
+    section(`${primary} at each seed`, seedTable(result)),
+    section("What happened in the cells", cellNotes(result)),
     ...endpoints.map(({ name, unit }) =>
       section(
         `${name}${name === primary ? " (primary)" : ""}${unit === "share" ? ", in points" : ""}`,

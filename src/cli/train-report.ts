@@ -2,8 +2,8 @@
 
 import { mean } from "../base/arrays.js";
 import { trainsScorer } from "../objective/presets.js";
-import { describeChange, percent, points, signed } from "../stats/figures.js";
-import { verdictOf, verdictSentences } from "../stats/verdict.js";
+import { count, describeChange, percent, points, signed } from "../stats/figures.js";
+import { describeFormatShare, describeVerdict, verdictOf } from "../stats/verdict.js";
 import type { BestCheckpoint, Comparison, RunSummary, SampleChange } from "../store/run-records.js";
 import type { LoopEvents } from "../train/method.js";
 import type { RunResult } from "../train/train.js";
@@ -27,14 +27,16 @@ export function progressPrinter(): Required<LoopEvents> {
       // About fifty lines stay on the screen, however long the run.
       (step % Math.ceil(steps / 50) === 0 || times.length === 1 ? note : status)(parts.join("  "));
     },
-    onEvaluation({ step, set, rows, metrics: { accuracy, agreement, loss } }) {
+    onEvaluation({ step, set, rows, problems = rows, metrics: { accuracy, agreement, loss } }) {
       const parts = [
         accuracy !== undefined && `accuracy ${percent(accuracy)}`,
         agreement !== undefined && `agreement ${percent(agreement)}`,
         loss !== undefined && `loss ${loss.toFixed(4)}`,
       ];
       const when = step === 0 ? "before training" : `after step ${step}`;
-      note(`${set} (${rows} rows) ${when}: ${parts.filter(Boolean).join(", ") || "no row could be judged"}`);
+      note(
+        `${set} (${count(problems, "problem")}) ${when}: ${parts.filter(Boolean).join(", ") || "no row could be judged"}`,
+      );
     },
   };
 }
@@ -44,10 +46,13 @@ function describeComparison(comparison: Comparison): string {
   const share = measure !== "loss";
   const level = (number: number): string => (share ? percent(number) : number.toFixed(4));
   const change = describeChange(comparison, share ? points : (number) => signed(number, 4));
-  const counts = measure === "accuracy" ? ` Problems gained: ${gained}, lost: ${lost}.` : "";
+  const { format, value, verdict } = comparison;
+  const formatShare =
+    format && verdict === "improved" ? `\n  ${describeFormatShare(value, format.value)}` : "";
+  const counts = measure === "accuracy" ? ` Problems gained: ${gained}, lost: ${lost}.${formatShare}` : "";
   return (
-    `${set} ${measure} on ${pairs} rows: ${level(before)} before, ${level(after)} after\n` +
-    `  ${change}. ${verdictSentences[verdictOf(comparison)]}${counts}`
+    `${set} ${measure} on ${count(pairs, "problem")}: ${level(before)} before, ${level(after)} after\n` +
+    `  ${change}. ${describeVerdict(comparison)}${counts}`
   );
 }
 
@@ -99,6 +104,8 @@ function nextCommands({ out, steps, algorithm = "", best, comparisons, warnings 
     isFailing || best?.patienceSpent
       ? []
       : [[`train --resume --out ${folder} --steps ${2 * steps}`, "train it further"]];
+  if (verdict === "invalid")
+    return [[`eval ${folder} --data OTHER_PROBLEMS`, "measure it on problems that it has not seen"], view];
   if (isFailing || best?.step === 0) return [view, ...further];
   // A scorer writes no text, so it is used to pick among another model's answers.
   if (trainsScorer(algorithm)) {

@@ -3,8 +3,15 @@ import { InputError, parseInput } from "../base/errors.js";
 import { dataSourceSchema } from "../data/source.js";
 import { evalDataSchema } from "../data/split.js";
 import { rewardSpecSchema } from "../verify/spec.js";
+import { agentKeyOf, withPatchDefault } from "./episodes.js";
 import { input, strictSchema } from "./keys.js";
-import { checkTemperature, serverSchema, sharedShape, withRunDefaults } from "./measuring.js";
+import {
+  checkTemperature,
+  fallbackRewards,
+  serverSchema,
+  sharedShape,
+  withRunDefaults,
+} from "./measuring.js";
 
 const count = z.int().min(1);
 const name = z.string().min(1);
@@ -101,7 +108,7 @@ function budgetsOf({ budgets = false, maxTokens }: z.output<typeof evalConfigSch
 export function resolveEvalConfig(given: EvalConfig): EvalSettings {
   const parsed = parseInput(
     evalConfigSchema,
-    { ...withRunDefaults(given), rewards: given.rewards },
+    withPatchDefault({ ...withRunDefaults(given), rewards: given.rewards }),
     "bad config",
   );
   const { model, endpoint, data, completions } = parsed;
@@ -124,9 +131,16 @@ export function resolveEvalConfig(given: EvalConfig): EvalSettings {
   if (generates && parsed.samples < 2 && (parsed.orm ?? parsed.prm) !== undefined) {
     throw new InputError("orm and prm pick among samples. Add --samples N, with N of 2 or more.");
   }
+  const agentKey = agentKeyOf(parsed);
+  if (agentKey && !generates)
+    throw new InputError(`${agentKey}: episodes need a model or an endpoint, and not a file of completions`);
+  if (agentKey && (budgets.length > 0 || parsed.longMaxTokens !== undefined))
+    throw new InputError(
+      `budgets and longMaxTokens continue one completion, so leave them out with ${agentKey}`,
+    );
   // Without a model, the rows must bring their completions.
   return generates
-    ? { ...parsed, budgets }
+    ? { ...parsed, budgets, rewards: parsed.rewards ?? fallbackRewards(parsed) }
     : { ...parsed, budgets, completions: completions ?? data, data: undefined };
 }
 

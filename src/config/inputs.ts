@@ -11,8 +11,7 @@ import { isSource, resolveSourcePaths } from "../data/source-schema.js";
 import { resolveModelPath } from "../model/source.js";
 import type { RewardSpec } from "../verify/spec.js";
 import { isPlaceholder } from "../verify/spec.js";
-import { resolveSpecPaths, storableSpec } from "../verify/stored-spec.js";
-import { storableAgent } from "./episodes.js";
+import { resolveSpecPaths } from "../verify/stored-spec.js";
 import { evalConfigShape } from "./evaluate.js";
 import type { Config, Role } from "./keys.js";
 import { markOf } from "./keys.js";
@@ -115,9 +114,7 @@ function mapInput(value: unknown, key: string, changes: InputChanges, served: bo
     }
     case "agent": {
       const agent = mapAgentPaths(value, changes);
-      // Wherever rewards are made storable, so is this.
-      const change = changes.agent ?? (changes.reward === storableSpec ? storableAgent : undefined);
-      return change ? change(agent, key) : agent;
+      return changes.agent ? changes.agent(agent, key) : agent;
     }
     default:
       return value;

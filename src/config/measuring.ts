@@ -9,8 +9,15 @@ import { dataSourceSchema, defaultRewardOf } from "../data/source.js";
 import { rememberedPrompt } from "../store/find-model.js";
 import { isRun, RunReader } from "../store/run-reader.js";
 import { promptSettingsOf, promptSettingsShape } from "../text/prompt-settings.js";
+import { termSpecSchema } from "../verify/episode-rewards.js";
 import { type RewardSpec, rewardSpecSchema } from "../verify/spec.js";
-import { agentKeyOf } from "./episodes.js";
+import {
+  agentKeyOf,
+  episodeSettingsOf,
+  episodeSettingsShape,
+  limitsOf,
+  withEnvironmentReward,
+} from "./episodes.js";
 import type { Config } from "./keys.js";
 import { input } from "./keys.js";
 import { columnsKeySchema, deviceSettingsShape, maxTokensSchema, revisionSchema } from "./shared.js";
@@ -44,7 +51,8 @@ export const sharedShape = {
   data: dataSourceSchema.optional().describe("A file, a hub data set, or task:NAME."),
   columns: columnsKeySchema,
   ...promptSettingsShape,
-  rewards: z.array(rewardSpecSchema).optional(),
+  ...episodeSettingsShape,
+  rewards: z.array(termSpecSchema).optional(),
   orm: input("ranker", ranker.describe("An outcome reward model's run, to pick among samples.")),
   prm: input("ranker", ranker.describe("A process reward model's run, to pick among samples.")),
   sampleRows: z.int().min(1).optional().describe("How many of the rows are sampled. Default: all."),
@@ -66,18 +74,28 @@ export function runConfigOf(model: unknown): Config | undefined {
   return typeof model === "string" && isRun(model) ? new RunReader(model).manifest().config : undefined;
 }
 
-/** A run brings its prompt settings, its rewards and its token cap, unless `given` has others. */
+/** A run brings its prompt settings, its rewards, its episodes and its token cap, unless `given` has others. */
 export function withRunDefaults(given: object): Config {
   const config = withoutUndefined(given);
   const run = runConfigOf(config.model);
   if (!run) return { ...(typeof config.model === "string" && rememberedPrompt(config.model)), ...config };
-  const agentKey = agentKeyOf(run);
-  if (agentKey)
-    throw new InputError(
-      `${config.model} was trained with ${agentKey}, and this command can't play its episodes`,
-    );
   const rewards = Array.isArray(run.rewards) && run.rewards.length > 0 ? run.rewards : undefined;
-  return { ...promptSettingsOf(run), ...withoutUndefined({ rewards, maxTokens: run.maxTokens }), ...config };
+  const episodes = agentKeyOf(config) ? limitsOf(run) : episodeSettingsOf(run);
+  return {
+    ...promptSettingsOf(run),
+    ...episodes,
+    ...withoutUndefined({ rewards, maxTokens: run.maxTokens }),
+    ...config,
+  };
+}
+
+/** An environment's own rewards, if neither the config, its run nor its task has any. */
+export function fallbackRewards(settings: SharedSettings): RewardSpec[] | undefined {
+  const { model, data, environment } = settings;
+  const inherited = runConfigOf(model)?.rewards as unknown[] | undefined;
+  if (environment === undefined || inherited?.length || (data !== undefined && defaultRewardOf(data)))
+    return undefined;
+  return withEnvironmentReward([], settings);
 }
 
 export function rewardsOf(given: RewardSpec[] | undefined, data: DataSource | undefined): RewardSpec[] {

@@ -9,6 +9,9 @@ import type { LoadedData, LoadOptions } from "../data/split.js";
 import { loadData } from "../data/split.js";
 import { type RewardSpec, rewardSpecSchema } from "../verify/spec.js";
 import { storableSpec } from "../verify/stored-spec.js";
+import type { ProblemSettings } from "./problem-rules.js";
+import { problemRules } from "./problem-rules.js";
+import { promptColumns } from "./shared.js";
 
 interface SetOptions {
   /** Its share of each step's rows is its weight over the sum of weights. Default 1. */
@@ -54,9 +57,21 @@ export function setsOf(mix: Mix, shared: readonly RewardSpec[]): MixedSet[] {
 
 /** A run's rows, from one source or from a mix. */
 export function loadSets(
-  { data, rewards }: { data: DataSource | Mix; rewards: readonly RewardSpec[] },
-  options: Omit<LoadOptions, "data">,
+  settings: ProblemSettings & { data: DataSource | Mix; rewards: readonly RewardSpec[] },
+  given: Omit<LoadOptions, "data">,
 ): Promise<LoadedData> {
+  const { data, rewards } = settings;
+  // An environment or an agent may make the prompt itself, unless the row is also to be trained on as it stands.
+  const needed = (columns: readonly string[] | undefined): string[] | undefined =>
+    columns?.length === 1 && promptColumns(settings).length === 0 && /^prompt\b/.test(String(columns[0]))
+      ? []
+      : columns && [...columns];
+  const options = {
+    ...given,
+    require: needed(given.require),
+    evalRequire: needed(given.evalRequire),
+    rules: problemRules(settings),
+  };
   if (!isMix(data)) return loadData({ ...options, data });
   const sets = setsOf(data, rewards).map((set) => ({ ...set, rewards: set.rewards?.map(storableSpec) }));
   return loadMix(sets, options);

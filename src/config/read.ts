@@ -2,7 +2,7 @@
 
 import { readdirSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { InputError } from "../base/errors.js";
+import { InputError, refuseCycles } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
 import { packagePath } from "../base/paths.js";
 import { readYaml } from "../data/formats/yaml.js";
@@ -28,7 +28,7 @@ export function configFileOf(source: string): string {
 /** Reads YAML or JSON. Inputs are found from the file's folder, and `out` from the working folder. */
 export function readConfig(source: string): Config {
   const file = configFileOf(source);
-  const config = readYaml(file);
+  const config = refuseCycles(readYaml(file), file);
   if (!isRecord(config)) throw new InputError(`${file}: a config holds keys such as model, data and rewards`);
   const { $schema: _, ...keys } = config;
   return resolveConfigPaths(keys, dirname(file));

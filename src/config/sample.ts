@@ -2,11 +2,21 @@ import { z } from "zod";
 import { InputError, parseInput } from "../base/errors.js";
 import { type DataSource, defaultRewardOf } from "../data/source.js";
 import type { RewardSpec } from "../verify/spec.js";
+import { agentKeyOf, withPatchDefault } from "./episodes.js";
 import { strictSchema } from "./keys.js";
-import { checkTemperature, rankerNames, rewardsOf, sharedShape, withRunDefaults } from "./measuring.js";
+import {
+  checkTemperature,
+  fallbackRewards,
+  rankerNames,
+  rewardsOf,
+  sharedShape,
+  withRunDefaults,
+} from "./measuring.js";
 
 export const formatNames = ["best", "sft", "pairs", "orm", "prm", "prompts"] as const;
 export type FormatName = (typeof formatNames)[number];
+
+const episodeFormats: FormatName[] = ["best", "sft", "prompts"];
 
 const selections = ["verifier", "vote", "orm", "prm", "orm-vote", "prm-vote"] as const;
 export type Selection = (typeof selections)[number];
@@ -79,12 +89,18 @@ export function selectionOf(settings: SampleSettings): Selection {
 
 export function resolveSampleConfig(config: SampleConfig): SampleSettings {
   const given = withRunDefaults(config);
-  const settings = parseInput(sampleConfigSchema, given, "bad config");
-  const { data, samples, select, rewards } = settings;
+  const settings = parseInput(sampleConfigSchema, withPatchDefault(given), "bad config");
+  const { data, samples, select, rewards = fallbackRewards(settings) } = settings;
   if (data === undefined) throw new InputError("data: name the prompts, as in --data problems.jsonl");
   checkTemperature(settings);
   if (samples < 2 && formatsOf(settings).some((name) => name === "pairs" || name === "prompts"))
     throw new InputError("samples: pairs and prompts compare a prompt's samples, so ask for at least 2");
+  const agentKey = agentKeyOf(settings);
+  const unfit = formatsOf(settings).find((name) => !episodeFormats.includes(name));
+  if (agentKey && unfit)
+    throw new InputError(
+      `format: ${unfit} holds single completions. With ${agentKey}, write ${episodeFormats.join(", ")}.`,
+    );
   const missing = rankerNames.find((name) => select?.startsWith(name) && settings[name] === undefined);
   if (missing) throw new InputError(`select: ${select} needs a trained scorer. Add --${missing} RUN.`);
   const isVerified = needsVerifier(settings) || rewards?.length || defaultRewardOf(data);

@@ -1,12 +1,16 @@
 // The copy of a config that a run, a pipeline or an evaluation keeps, so that its folder alone is enough to go on.
 
+import { basename, isAbsolute } from "node:path";
 import { InputError } from "../base/errors.js";
-import { describeDifferences, pick, withoutUndefined } from "../base/objects.js";
+import { isModulePath } from "../base/module.js";
+import { describeDifferences, isRecord, pick, withoutUndefined } from "../base/objects.js";
 import { algorithmSchema } from "../objective/algorithm.js";
+import { pathExists } from "../store/portable.js";
 import type { SampleJob } from "../store/sample-store.js";
 import { readSampleManifest } from "../store/sample-store.js";
 import { isPlaceholder, placeholder } from "../verify/spec.js";
-import { storableSpec } from "../verify/stored-spec.js";
+import { leavesOf, storableSpec } from "../verify/stored-spec.js";
+import { storableAgent } from "./episodes.js";
 import { mapInputs, resolveConfigPaths, roleOf } from "./inputs.js";
 import type { Config } from "./keys.js";
 import type { Settings } from "./train.js";
@@ -16,10 +20,39 @@ export function storableConfig(config: object): Config {
   const storable = mapInputs(config, {
     source: (source) => (Array.isArray(source) ? placeholder("rows given in code") : source),
     reward: storableSpec,
+    agent: storableAgent,
     // Written out in full, a function in it leaves its name.
     algorithm: (algorithm) => algorithmSchema.safeParse(algorithm).data ?? algorithm,
   });
   return JSON.parse(JSON.stringify(storable));
+}
+
+/** Every absolute path among a config's inputs. */
+export function inputPaths(config: object): string[] {
+  const texts: unknown[] = [];
+  mapInputs(config, {
+    model: (name) => texts.push(name),
+    source: (source) => texts.push(isRecord(source) ? source.file : source),
+    reward: (spec) =>
+      texts.push(
+        ...leavesOf(spec)
+          .flatMap(Object.values)
+          .flat()
+          .filter((text) => typeof text === "string" && pathExists(text)),
+      ),
+    file: (path) => String(texts.push(path)),
+    folder: (path) => String(texts.push(path)),
+  });
+  return texts.filter((text): text is string => typeof text === "string" && isAbsolute(text));
+}
+
+/** A config with each input's path cut down to its name, for comparing configs whose files may have moved. */
+export function withoutFolders(config: Config): Config {
+  const paths = inputPaths(config);
+  const isModule = (text: string): boolean => isAbsolute(text) && isModulePath(text);
+  return JSON.parse(JSON.stringify(config), (_, value: unknown) =>
+    typeof value === "string" && (paths.includes(value) || isModule(value)) ? basename(value) : value,
+  );
 }
 
 /** The keys that can change a result. Two jobs that agree in these did the same work. */
@@ -54,14 +87,20 @@ export function withSampleStoreConfig(job: SampleJob, given: object): Config {
 }
 
 /** What the folder of an evaluation or a sampling job keeps of its settings. */
-export function sampleStoreConfig(settings: object): Config {
-  return withoutIncidental(storableConfig(resolveConfigPaths(settings, ".")));
+export function sampleStoreConfig(settings: object): { config: Config; inputs: string[] } {
+  const config = withoutIncidental(storableConfig(resolveConfigPaths(settings, ".")));
+  return { config, inputs: inputPaths(config) };
 }
 
-/** Refuses to resume a run under settings other than its own. Rows are compared apart, by their hash. */
-export function checkSameRun(stored: Config, settings: Settings): void {
+/** Refuses to resume a run under settings other than its own. Rows and the model are compared apart, by content. */
+export function checkSameRun(
+  stored: Config,
+  settings: Settings,
+  { sameWeights }: { sameWeights: boolean },
+): void {
+  const apart = ["incidental", "adjustable", "data", ...(sameWeights ? ["model"] : [])];
   const fixed = (config: Config): Config =>
-    pick(config, (key) => !["incidental", "adjustable", "data"].includes(roleOf(key)));
+    withoutFolders(pick(config, (key) => !apart.includes(roleOf(key))));
   const changes = describeDifferences(fixed(stored), fixed(storableConfig(settings)));
   if (changes.length === 0) return;
   throw new InputError(

@@ -185,11 +185,6 @@ function refuseContradictions({
 export function resolveConfig(config: unknown): Settings {
   const parsed = parseInput(trainConfigSchema, withPatchDefault(config), "bad config");
   refuseContradictions(parsed);
-  const agentKey = agentKeyOf(parsed);
-  if (agentKey && (parsed.algorithm.kind === "offline" || parsed.evalEvery > 0))
-    throw new InputError(
-      `${agentKey}: episodes are played only in RL's own steps. Use an online algorithm, with evalEvery: 0.`,
-    );
   const online = parsed.algorithm.kind === "online";
   const { data } = parsed;
   const taskReward = isMix(data) ? undefined : defaultRewardOf(data);

@@ -39,6 +39,8 @@ export interface Turn {
   reward?: number;
   /** Its prompt did not extend an earlier call's prompt and reply. Never set on the first call. */
   fork?: true;
+  /** A limit cut the reply short. */
+  cut?: true;
   /** In a run's rollouts: how many of its tokens were in the loss, and their mean advantage. */
   trained?: number;
   advantage?: number;

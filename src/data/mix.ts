@@ -5,11 +5,9 @@ import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
 import type { DataSource } from "./source-schema.js";
 import type { LoadedData, LoadOptions } from "./split.js";
-import { loadData, promptKey } from "./split.js";
+import { heldOutFilter, loadData } from "./split.js";
 import type { Row } from "./types.js";
-
-/** The column that names a row's set. */
-export const setColumn = "dataSet";
+import { setColumn } from "./types.js";
 
 /** A set's source, apart from its options. It is not validated. */
 export function divideSet(set: unknown): { data: unknown; weight?: unknown; rewards?: unknown } {
@@ -53,8 +51,8 @@ export async function loadMix(
   }
   for (const { name } of sets) for (const row of evalSets[name] ?? []) row[setColumn] = name;
   // Sets may share prompts, and what one holds out another must not train on.
-  const heldOut = new Set(given ? [] : Object.values(evalSets).flat().map(promptKey));
-  const train = parts.flat().filter((row) => !heldOut.has(promptKey(row)));
+  const heldOut = given ? [] : Object.values(evalSets);
+  const train = parts.flatMap(heldOutFilter(heldOut, options));
   return { train, evalSets, hash: hash.digest("hex") };
 }
 
@@ -69,3 +67,5 @@ export function strataOf(
     return { weight, rows: own };
   });
 }
+
+export { setColumn };

@@ -3,10 +3,12 @@
 
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { groupBy, range } from "../base/arrays.js";
+import { at, groupBy, range, sum } from "../base/arrays.js";
 import { canonicalJson } from "../base/json.js";
 import { isRecord } from "../base/objects.js";
 import { deriveSeed } from "../base/random.js";
+import type { ProblemRules } from "./problem.js";
+import { identify, plainRules, promptKey, withoutHeldOut } from "./problem.js";
 import { type ReadOptions, readRows } from "./source.js";
 import type { DataSource } from "./source-schema.js";
 import { dataSourceSchema, isSource, parseSource } from "./source-schema.js";
@@ -28,12 +30,16 @@ export const evalDataSchema = z.custom<EvalData>().superRefine((value, context) 
 export interface LoadOptions extends Omit<ReadOptions, "part"> {
   data: DataSource;
   evalData?: EvalData;
-  /** The most rows in each evaluation set. Unless it is given, `evalData` is used whole and 300 are split off. */
+  /** The most problems in each evaluation set. Unless it is given, `evalData` is used whole and 300 are split off. */
   evalSize?: number;
   /** In place of `require`, for the rows of `evalData`. */
   evalRequire?: readonly string[];
   /** If false there are no evaluation sets, and nothing is split off. */
   evaluate: boolean;
+  /** Default: rows are shown as they are. */
+  rules?: ProblemRules;
+  /** Split as release 0.1.0 did, for what it began: by the `prompt` column alone, and counting rows. */
+  firstReleaseSplit?: boolean;
 }
 
 export interface LoadedData {
@@ -48,34 +54,54 @@ const unnamedSet = "held-out";
 const defaultEvalSize = 300;
 const largestShare = 0.2;
 
-/** Equal for rows that ask the same thing, whatever their case, spacing and system prompt. */
-export function promptKey(row: Row): string {
-  const { prompt } = row;
-  const text = Array.isArray(prompt)
-    ? prompt.flatMap(({ role, content }) => (role === "system" ? [] : [content])).join(" ")
-    : typeof prompt === "string"
-      ? prompt
-      : canonicalJson(row);
-  return text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim();
+export type SplitOptions = Pick<LoadOptions, "rules" | "firstReleaseSplit">;
+
+/** Rows that go to one side together. `size` is the number of their problems. */
+export interface Unit {
+  rank: string;
+  rows: Row[];
+  size: number;
 }
 
-/** At most `size` rows, picked by a hash of their prompt: all of a prompt's rows, or none. */
-function pickRows(rows: readonly Row[], size: number): Set<Row> {
-  const groups = [...groupBy(rows, promptKey)].map(([key, group]) => ({
-    rank: deriveSeed("held out", key),
-    group,
+export function unitsIn(
+  rows: readonly Row[],
+  { rules = plainRules, firstReleaseSplit }: SplitOptions,
+): Unit[] {
+  const identities = identify(rows, rules);
+  if (firstReleaseSplit)
+    return [...groupBy(rows, promptKey)].map(([rank, own]) => ({ rank, rows: own, size: own.length }));
+  return [...groupBy(identities.entries(), ([, { unit }]) => unit).values()].map((members) => ({
+    rank: at(members.map(([, { rank }]) => rank).sort(), 0),
+    rows: members.map(([place]) => at(rows, place)),
+    size: new Set(members.map(([, { problem }]) => problem)).size,
   }));
-  const picked = new Set<Row>();
-  for (const { group } of groups.sort((a, b) => a.rank - b.rank)) {
-    if (picked.size + group.length <= size) for (const row of group) picked.add(row);
-  }
-  return picked;
 }
 
-/** At most `size` of an evaluation set's rows. Not the first ones, since files are often sorted by subject or level. */
-export function limitEvalRows(rows: Row[], size: number | undefined): Row[] {
+/** `units` in an order that depends only on `label` and on each one's own content. */
+export function inHashOrder(units: readonly Unit[], label: string): Unit[] {
+  const ranked = units.map((unit) => ({ unit, seed: deriveSeed(label, unit.rank) }));
+  return ranked.sort((a, b) => a.seed - b.seed).map(({ unit }) => unit);
+}
+
+/** Whole units, of at most `size` problems in all. With `splitBy` each may be larger, and the first is then taken. */
+function pickRows(units: readonly Unit[], size: number, { rules }: SplitOptions): Set<Row> {
+  const ordered = inHashOrder(units, "held out");
+  const picked: Unit[] = [];
+  let room = size;
+  for (const unit of ordered) {
+    if (unit.size > room) continue;
+    picked.push(unit);
+    room -= unit.size;
+  }
+  if (picked.length === 0 && rules?.splitBy !== undefined && size > 0 && units.length > 1)
+    picked.push(at(ordered, 0));
+  return new Set(picked.flatMap(({ rows }) => rows));
+}
+
+/** The rows of at most `size` of an evaluation set's problems. Not the first ones, since files are often sorted by subject or level. */
+export function limitEvalRows(rows: Row[], size: number | undefined, options: SplitOptions): Row[] {
   if (size === undefined || rows.length <= size) return rows;
-  const picked = pickRows(rows, size);
+  const picked = pickRows(unitsIn(rows, options), size, options);
   return picked.size > 0 ? rows.filter((row) => picked.has(row)) : rows.slice(0, size);
 }
 
@@ -107,7 +133,7 @@ export async function readEvalSets(
   const sets: [string, Row[]][] = [];
   for (const [name, source] of Object.entries(isSource(evalData) ? { [unnamedSet]: evalData } : evalData)) {
     const rows = await readEvalRows(source, { ...options, require: options.evalRequire ?? options.require });
-    sets.push([name, limitEvalRows(rows, options.evalSize)]);
+    sets.push([name, limitEvalRows(rows, options.evalSize, options)]);
   }
   return Object.fromEntries(sets);
 }
@@ -118,14 +144,17 @@ async function splitRows(options: LoadOptions): Promise<Omit<LoadedData, "hash">
   const train = await readRows(options.data, options);
   if (!options.evaluate || evalSize === 0) return { train, evalSets: {} };
   if (evalData !== undefined) return { train, evalSets: await readEvalSets(evalData, options) };
-  if ("task" in source) {
+  // A task's held-out side shares its templates and levels with the other, so `splitBy` needs a split of its own.
+  if ("task" in source && options.rules?.splitBy === undefined) {
     const split = source.split === "test" ? "train" : "test";
     return {
       train,
       evalSets: { [unnamedSet]: await readRows({ ...source, split, limit: evalSize }, options) },
     };
   }
-  const picked = pickRows(train, Math.min(evalSize, Math.floor(train.length * largestShare)));
+  const units = unitsIn(train, options);
+  const problems = sum(units.map(({ size }) => size));
+  const picked = pickRows(units, Math.min(evalSize, Math.floor(problems * largestShare)), options);
   return {
     train: train.filter((row) => !picked.has(row)),
     evalSets: picked.size > 0 ? { [unnamedSet]: train.filter((row) => picked.has(row)) } : {},
@@ -140,4 +169,19 @@ export async function loadData(options: LoadOptions): Promise<LoadedData> {
     for (const row of rows) hash.update(`${canonicalJson(row)}\n`);
   }
   return { train, evalSets, hash: hash.digest("hex") };
+}
+
+/** Takes out of training rows those that would spoil the held-out `sets`. `own` are those rows' rules, if they differ. */
+export function heldOutFilter(
+  sets: readonly Row[][],
+  options: SplitOptions,
+  own?: ProblemRules,
+): (rows: Row[]) => Row[] {
+  const { rules = plainRules, firstReleaseSplit } = options;
+  if (firstReleaseSplit) {
+    const prompts = new Set(sets.flat().map(promptKey));
+    return (rows) => rows.filter((row) => !prompts.has(promptKey(row)));
+  }
+  const identities = sets.flatMap((rows) => identify(rows, rules));
+  return (rows) => withoutHeldOut(rows, own ?? rules, identities);
 }

@@ -15,3 +15,6 @@ export interface Row {
 
 /** The side of a source that has two: a generated task, or a data set with splits. */
 export type Part = "train" | "test";
+
+/** The column that names a row's set. */
+export const setColumn = "dataSet";

@@ -26,6 +26,7 @@ export class Model implements SampleSource {
   readonly info: DeviceInfo & { libtorch: string };
   readonly #client: Client<EngineMethods>;
   readonly #id: number;
+  #updates = 0;
 
   private constructor(files: ModelFiles, { client, libtorch }: Engine, id: number, info: DeviceInfo) {
     this.files = files;
@@ -91,8 +92,14 @@ export class Model implements SampleSource {
     return this.#client.call("backward", [this.#id, coefficients]);
   }
 
+  /** How many optimiser steps have been asked of it since it was opened. */
+  get updates(): number {
+    return this.#updates;
+  }
+
   /** One optimiser step. Returns the gradient's norm; if that is not finite, the weights are untouched. */
   update(settings: UpdateSettings): Promise<number> {
+    this.#updates++;
     return this.#client.call("update", [this.#id, settings]);
   }
 

@@ -57,11 +57,13 @@ export class Client<Methods extends Record<string, Method>> {
   constructor(worker: Worker) {
     this.#worker = worker;
     worker.on("message", (reply: Reply) => this.#pending.get(reply.id)?.(reply));
-    worker.on("error", ({ message, stack }: Error) => {
-      const failure = { name: "RunError", message: `the engine stopped: ${message}`, stack };
+    const die = ({ message, stack }: Error): void => {
+      const failure = this.#death ?? { name: "RunError", message: `the engine stopped: ${message}`, stack };
       this.#death = failure;
       for (const [id, settle] of this.#pending) settle({ id, failure });
-    });
+    };
+    worker.on("error", die);
+    worker.on("exit", (code) => die(new Error(`its thread ended with code ${code}`)));
     worker.unref();
   }
 

@@ -3,6 +3,7 @@
 import { at } from "../base/arrays.js";
 import type { Row } from "../data/types.js";
 import type { Completion } from "../rollout/types.js";
+import type { ProblemTag } from "../stats/problems.js";
 import { checksItsWork } from "../verify/reasoning.js";
 import type { Scorer } from "../verify/scorer.js";
 import type { Judged } from "./judge.js";
@@ -21,6 +22,7 @@ export interface Attempt extends Pick<Judged, "correct" | "reward" | "tokens" | 
   characters: number;
   hasAnswer: boolean;
   selfChecks: boolean;
+  problem?: string;
 }
 
 export interface SampledAttempt extends Attempt {
@@ -35,8 +37,10 @@ export interface SampleGroup {
   distinct: { completions: number; bigrams: number };
 }
 
-export interface ProblemOutcome {
+export interface ProblemOutcome extends Partial<ProblemTag> {
   greedy: Judged;
+  /** Where a baseline was sampled on until it solved the problem: its most tries, and its first right one, from 1. */
+  further?: { tries: number; firstSuccess: number };
   /** Shared by problems whose greedy answers are equivalent. */
   answerClass?: number | null;
   group?: SampleGroup;

@@ -30,7 +30,7 @@ export interface Measuring {
   reporter: Reporter;
 }
 
-function greedily(
+async function greedily(
   measuring: Measuring,
   requests: StoredRequest[],
   maxTokens: number,
@@ -38,12 +38,13 @@ function greedily(
   source: Source<StoredRequest> = measuring.collector,
 ): Promise<Judged[]> {
   const { judges, label, reporter } = measuring;
-  return answerGreedily(source, requests, {
+  const answers = await answerGreedily(source, requests, {
     scorer: judges.scorer,
     maxTokens,
     label: `${label}, ${what}`,
     reporter,
   });
+  return answers.map(({ ids: _, ...judged }) => judged);
 }
 
 function greedyIds({ collector }: Measuring, place: number): number[] {

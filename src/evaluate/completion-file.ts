@@ -3,7 +3,7 @@
 import { at, groupBy } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { toJson } from "../base/json.js";
-import { downloadEvents, type Reporter } from "../base/progress.js";
+import { type Reporter, readingEvents } from "../base/progress.js";
 import { ColumnFinder } from "../data/columns.js";
 import { isTrue, isTruncated, replyText } from "../data/completions.js";
 import { toReply } from "../data/messages.js";
@@ -58,7 +58,7 @@ export async function readCompletions(
   const rows = await readRows(source, {
     columns,
     require: ["completion|completions"],
-    ...downloadEvents(reporter),
+    ...readingEvents(reporter),
   }).catch((error: unknown) => {
     if (!(error instanceof InputError && error.message.includes("has no completion"))) throw error;
     throw new InputError(`${error.message}\nTo have a model answer these rows, add --model or --endpoint.`);

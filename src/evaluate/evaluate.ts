@@ -4,11 +4,14 @@ import { at, sum } from "../base/arrays.js";
 import type { OnClose } from "../base/clean-up.js";
 import { withCleanUps } from "../base/clean-up.js";
 import { InputError } from "../base/errors.js";
+import { withRelativePaths } from "../base/paths.js";
 import type { Reporter } from "../base/progress.js";
 import { keepingWarnings } from "../base/progress.js";
+import { agentKeyOf } from "../config/episodes.js";
 import { type EvalConfig, type EvalSettings, longCapOf, resolveEvalConfig } from "../config/evaluate.js";
 import { rewardsOf } from "../config/measuring.js";
 import { sampleStoreConfig, withSampleStoreConfig } from "../config/stored.js";
+import { tagRows } from "../data/problem.js";
 import { LocalSource } from "../rollout/local-model.js";
 import { RemoteSource } from "../rollout/remote-source.js";
 import { Scorers } from "../rollout/rewards.js";
@@ -16,9 +19,10 @@ import { currentFormat } from "../store/formats.js";
 import { defaultFolder, originOf, SampleStore } from "../store/sample-store.js";
 import type { Judges, ProblemOutcome } from "./attempts.js";
 import { problemKey } from "./completion-file.js";
+import { describeOverlap, trainedOn } from "./lineage.js";
 import { readText } from "./perplexity.js";
 import type { ProblemSet } from "./problem-sets.js";
-import { limitRows, picksHeldOut, readProblemSets } from "./problem-sets.js";
+import { limitRows, readProblemSets, rulesFor } from "./problem-sets.js";
 import { openRankers } from "./rankers.js";
 import { writeReport } from "./report/files.js";
 import { findingsOf } from "./report/findings.js";
@@ -66,6 +70,11 @@ async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: O
   const scorer = await scorers.open(main.rewards);
   const subject = file ?? (await findAuthor(settings, reporter));
   const baseline = await findBaseline(settings, reporter);
+  const agentKey = agentKeyOf(settings);
+  if (agentKey && baseline && "problems" in baseline)
+    throw new InputError(
+      `baseline: a file's completions are no episodes. With ${agentKey}, name a model or a server.`,
+    );
   if (baseline && "problems" in baseline) checkOverlap(baseline, main, reporter);
   const subjects = baseline ? [subject, baseline] : [subject];
   const sources = subjects.flatMap((one) => ("problems" in one ? [] : [one]));
@@ -78,22 +87,30 @@ async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: O
     );
   const text = generalText ? await readText(generalText === true ? undefined : generalText) : undefined;
   const judges: Judges = { scorer, rankers: await openRankers(settings, scorers), signal: reporter.signal };
+  // A baseline that was trained on a problem spoils it too.
+  const trained = new Set([
+    ...(await trainedOn(settings.model, reporter)),
+    ...(await trainedOn(baseline?.name, reporter)),
+  ]);
   const sets: Plan["sets"] = [];
-  for (const set of problemSets)
-    sets.push({ ...set, judges: { ...judges, scorer: await scorers.open(set.rewards) } });
+  for (const set of problemSets) {
+    const tags = tagRows(set.rows, rulesFor(set.rows, settings), trained);
+    const overlap = describeOverlap(withRelativePaths(set.name), tags);
+    if (overlap) reporter.onWarning?.(overlap);
+    sets.push({ ...set, tags, judges: { ...judges, scorer: await scorers.open(set.rewards) } });
+  }
 
   const origin = originOf(
     "identity" in subject ? await subject.identity() : "a file of completions",
     main.rows,
     settings,
   );
-  const served = sources.some((source) => source instanceof RemoteSource);
+  const served = agentKey !== undefined || sources.some((source) => source instanceof RemoteSource);
   const folder = settings.out ?? defaultFolder("eval", subject.name, origin, served);
   const manifest = {
     job: "eval",
     origin,
-    config: sampleStoreConfig(settings),
-    picksHeldOut: picksHeldOut(settings),
+    ...sampleStoreConfig(settings),
     wait: !settings.out,
   } as const;
   const store = await SampleStore.open(folder, manifest, reporter);
@@ -106,15 +123,16 @@ async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: O
     store,
     sets,
     text,
-    goesLonger: sources.length === 2 && longCap > settings.maxTokens,
+    goesLonger: !agentKey && sources.length === 2 && longCap > settings.maxTokens,
   };
   const own = await runSide(subject, "Model", plan);
-  const base = baseline && (await runSide(baseline, "Baseline", plan));
+  const base = baseline && (await runSide(baseline, "Baseline", plan, own));
   scorers.reportFaults(reporter);
 
   const resultsOf = (set: number): Results => ({
     model: at(own.problems, set) as ProblemOutcome[],
     baseline: base?.problems[set],
+    tags: at(sets, set).tags,
   });
   const sections = sectionsOf(resultsOf(0), divisions, longCap);
   if (!sections)
@@ -125,28 +143,34 @@ async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: O
     format: currentFormat,
     accuracy: sections.model.greedy.accuracy.value,
     rows: main.rows.length,
-    unjudged: main.rows.length - sections.model.problems,
+    unjudged: resultsOf(0).model.filter(({ greedy }) => greedy.correct === null).length,
     createdAt: new Date().toISOString(),
     out: store.folder,
     source: file ? "file" : subject instanceof RemoteSource ? "endpoint" : "model",
-    names: { model: subject.name, baseline: baseline?.name, data: main.name },
+    names: {
+      model: withRelativePaths(subject.name),
+      baseline: baseline && withRelativePaths(baseline.name),
+      data: withRelativePaths(main.name),
+    },
     settings: { maxTokens, temperature, seed, rewards: scorer.terms.map(({ name }) => name) },
     ...sections,
     sets: sets.slice(1).flatMap(({ name }, index) => {
       const { by: _, ...section } = sectionsOf(resultsOf(index + 1), [], longCap) ?? {};
-      return "model" in section ? [{ name, ...section }] : [];
+      return "model" in section ? [{ name: withRelativePaths(name), ...section }] : [];
     }),
     generalText: textSection(own.text, base?.text),
     generated: {
       completions: sum(generated.map(({ completions }) => completions)),
       tokens: sum(generated.map(({ tokens }) => tokens)),
     },
-    warnings,
+    warnings: warnings.map(withRelativePaths),
   };
   const report = { ...measured, findings: findingsOf(measured) };
   writeReport(
     report,
-    sets.flatMap(({ name, rows }, index) => recordsOf(rows, resultsOf(index), index > 0 ? name : undefined)),
+    sets.flatMap(({ name, rows }, index) =>
+      recordsOf(rows, resultsOf(index), index > 0 ? withRelativePaths(name) : undefined),
+    ),
   );
   return report;
 }

@@ -6,7 +6,7 @@ import { scoreGroup } from "../rollout/roll-out.js";
 import type { Completion } from "../rollout/types.js";
 import type { Scorer } from "../verify/scorer.js";
 
-export interface Judged extends Pick<Completion, "text" | "tokens" | "truncated"> {
+export interface Judged extends Pick<Completion, "text" | "tokens" | "truncated" | "episode"> {
   /** Null if the row can't be judged. */
   correct: boolean | null;
   /** The weighted sum of the rewards. */
@@ -26,7 +26,16 @@ export async function judge(
   const episodes = await scoreGroup(scorer, row, completions, { signal });
   scorer.check({ whole: true });
   const outcome = scorer.terms.findIndex((term) => term.outcome);
-  return episodes.map(({ text, tokens, truncated, correct, reward, answer, verdicts }) => {
-    return { text, tokens, truncated, correct, reward, answer, reason: at(verdicts, outcome).reason };
+  return episodes.map(({ text, tokens, truncated, correct, reward, answer, verdicts, episode }) => {
+    return {
+      text,
+      tokens,
+      truncated,
+      correct,
+      reward,
+      answer,
+      reason: at(verdicts, outcome).reason,
+      ...(episode && { episode }),
+    };
   });
 }

@@ -3,13 +3,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
-import { downloadEvents, type Reporter } from "../base/progress.js";
+import { type Reporter, readingEvents } from "../base/progress.js";
 import type { EvalSettings } from "../config/evaluate.js";
 import { rewardsOf, runConfigOf } from "../config/measuring.js";
+import { problemRules } from "../config/problem-rules.js";
 import { promptColumns } from "../config/shared.js";
+import { ColumnFinder } from "../data/columns.js";
+import type { ProblemRules } from "../data/problem.js";
 import type { DataSource } from "../data/source.js";
 import { defaultRewardOf } from "../data/source.js";
-import { isSource, parseSource, resolveSourcePaths } from "../data/source-schema.js";
+import { isSource, parseSource } from "../data/source-schema.js";
 import { limitEvalRows, pickPlaces, readEvalRows } from "../data/split.js";
 import type { Row } from "../data/types.js";
 import { readSampleManifest } from "../store/sample-store.js";
@@ -31,18 +34,23 @@ export function nameOfSource(source: DataSource): string {
 }
 
 function readSet(source: DataSource, settings: EvalSettings, reporter: Reporter): Promise<Row[]> {
-  return readEvalRows(source, { ...settings, require: promptColumns(settings), ...downloadEvents(reporter) });
+  return readEvalRows(source, { ...settings, require: promptColumns(settings), ...readingEvents(reporter) });
 }
 
-/** Whether `evalSize` picks the rows that training would hold out. An evaluation of release 0.1.0 keeps its own. */
-export function picksHeldOut({ out }: EvalSettings): boolean {
-  const stored = out === undefined ? undefined : readSampleManifest(out);
-  return !stored || stored.picksHeldOut === true;
+/** A run's `splitBy` holds for any rows that have its column. */
+export function rulesFor(rows: readonly Row[], settings: EvalSettings): ProblemRules {
+  const own = runConfigOf(settings.model)?.splitBy;
+  const inherited =
+    typeof own === "string" && rows.every((row) => new ColumnFinder(row).get(own) != null) ? own : undefined;
+  return problemRules({ ...settings, splitBy: settings.splitBy ?? inherited });
 }
 
+/** `evalSize` picks the problems that training would hold out. An evaluation of release 0.1.0 keeps its own. */
 export function limitRows(rows: Row[], settings: EvalSettings): Row[] {
-  if (picksHeldOut(settings)) return limitEvalRows(rows, settings.evalSize);
-  return pickPlaces(rows, settings.evalSize).map((place) => at(rows, place));
+  const { out, evalSize } = settings;
+  if (out !== undefined && readSampleManifest(out)?.firstReleaseSplit)
+    return pickPlaces(rows, evalSize).map((place) => at(rows, place));
+  return limitEvalRows(rows, evalSize, { rules: rulesFor(rows, settings) });
 }
 
 /** `data` or a run's held-out sets, and then those of `evalData`. The first gets every measure. */
@@ -51,10 +59,6 @@ export async function readProblemSets(settings: EvalSettings, reporter: Reporter
   const run = runConfigOf(model);
   const sets: HeldOutSet[] = [];
   if (data !== undefined) {
-    if (run && !defaultRewardOf(data) && isDeepStrictEqual(resolveSourcePaths(data, "."), run.data))
-      reporter.onWarning?.(
-        `${model} trained on ${nameOfSource(data)}, so this is no test of it. Leave out data to use its held-out rows.`,
-      );
     const own = rewardsOf(rewards ?? (run?.rewards as RewardSpec[] | undefined), data);
     sets.push({ name: nameOfSource(data), rows: await readSet(data, settings, reporter), rewards: own });
   } else if (model !== undefined && run) {

@@ -37,8 +37,10 @@ export async function rank(
   signal: AbortSignal | undefined,
 ): Promise<RankerScores[]> {
   const scores = completions.map((): RankerScores => ({}));
+  // A ranker sees only the last reply, and not what an environment paid for it.
+  const replies = completions.map((completion) => ({ ...completion, episode: undefined }));
   for (const [name, ranker] of Object.entries(rankers) as [RankerName, Scorer][]) {
-    const judged = await judge(ranker, row, completions, signal);
+    const judged = await judge(ranker, row, replies, signal);
     for (const [index, { reward }] of judged.entries()) at(scores, index)[name] = reward;
   }
   return scores;

@@ -1,20 +1,26 @@
-// The rows that a run held out, found again from its config and checked against those that it evaluated.
+// The rows that a run held out. Where it did not keep them, they are found again from its config and checked against
+// those that it evaluated.
 
 import { InputError } from "../base/errors.js";
 import { downloadEvents, type Reporter } from "../base/progress.js";
 import { sourcesIn } from "../config/inputs.js";
 import { isMix, loadSets, setsOf } from "../config/mix.js";
+import { problemRules } from "../config/problem-rules.js";
 import type { Settings } from "../config/train.js";
 import { earlyStoppingSchema, optionsOf } from "../config/watching.js";
+import { promptInFirstRelease } from "../data/first-release.js";
 import { setColumn } from "../data/mix.js";
+import type { ProblemRules } from "../data/problem.js";
+import { promptKey } from "../data/problem.js";
 import { defaultRewardOf } from "../data/source.js";
 import type { LoadOptions } from "../data/split.js";
-import { promptKey, readEvalSets } from "../data/split.js";
+import { heldOutFilter, readEvalSets } from "../data/split.js";
 import type { Row } from "../data/types.js";
 import { splitValidation } from "../data/validation.js";
 import { isRun, RunReader } from "../store/run-reader.js";
 import { messagesOf, type PromptSettings } from "../text/prompt-settings.js";
 import { isPlaceholder, type RewardSpec } from "../verify/spec.js";
+import { evaluatedPrompts } from "./lineage.js";
 
 export interface HeldOutSet {
   name: string;
@@ -24,7 +30,10 @@ export interface HeldOutSet {
 }
 
 /** The keys of a run's stored config that decide its rows. */
-type RunConfig = Pick<Settings, "data" | "evalData" | "evalSize" | "columns" | "rewards" | "earlyStopping"> &
+type RunConfig = Pick<
+  Settings,
+  "data" | "evalData" | "evalSize" | "columns" | "rewards" | "earlyStopping" | "splitBy"
+> &
   PromptSettings;
 
 const advice = "Name the problems with --data.";
@@ -53,7 +62,11 @@ export async function heldOutSets(
   reporter: Reporter,
 ): Promise<HeldOutSet[]> {
   const run = new RunReader(folder);
-  const config = run.manifest().config as unknown as RunConfig;
+  const { config: stored, firstReleaseSplit } = run.manifest();
+  const config = stored as unknown as RunConfig;
+  const kept = run.heldOutSets();
+  if (kept) return Object.entries(kept).map(([name, rows]) => withRewards(config, name, rows));
+  const split = { rules: problemRules(config), firstReleaseSplit };
   const recorded = run.evaluations().filter(({ step }) => step === 0);
   const sources = sourcesIn({ data: config.evalData ?? config.data });
   if (recorded.length === 0 && config.evalData === undefined && !sources.every(defaultRewardOf))
@@ -64,13 +77,14 @@ export async function heldOutSets(
   const all = await splitAgain(config, {
     ...config,
     ...downloadEvents(reporter),
+    ...split,
     evaluate: true,
     require: [],
     evalRequire: require,
   });
   const stopping = optionsOf(earlyStoppingSchema, config.earlyStopping ?? false);
   const { sets, validation } = stopping
-    ? splitValidation(all, stopping.set)
+    ? splitValidation(all, stopping.set, split)
     : { sets: all, validation: undefined };
   if (recorded.length === 0)
     return Object.entries(sets).map(([name, rows]) => withRewards(config, name, rows));
@@ -79,7 +93,9 @@ export async function heldOutSets(
   return tests.map(({ set: name, rows: count }) => {
     const seen = new Set(run.evaluatedRows(0, name).map(({ prompt }) => promptKey({ prompt })));
     const rows = (sets[name] ?? []).filter((row) =>
-      seen.has(promptKey({ prompt: row.prompt ?? messagesOf(row, config) })),
+      [row.prompt, promptInFirstRelease(row)].some((prompt) =>
+        seen.has(promptKey({ prompt: prompt ?? messagesOf(row, config) })),
+      ),
     );
     if (rows.length === 0)
       throw new InputError(`the data of ${folder} no longer has the rows of ${name}. ${advice}`);
@@ -91,13 +107,13 @@ export async function heldOutSets(
   });
 }
 
-/** How many of `rows` ask what the run `model` was evaluated on. 0 for any other model. */
-export function countHeldOut(model: string | undefined, rows: readonly Row[]): number {
+/** How many of `rows` would spoil what the run `model` was evaluated on. 0 for any other model. */
+export function countHeldOut(model: string | undefined, rows: readonly Row[], rules: ProblemRules): number {
   if (model === undefined || !isRun(model)) return 0;
   const run = new RunReader(model);
-  const sets = run.evaluations().filter(({ step }) => step === 0);
-  const keys = new Set(
-    sets.flatMap(({ set }) => run.evaluatedRows(0, set).map(({ prompt }) => promptKey({ prompt }))),
-  );
-  return rows.filter((row) => keys.has(promptKey(row))).length;
+  const kept = run.heldOutSets();
+  const filter = kept
+    ? heldOutFilter(Object.values(kept), { rules: problemRules(run.manifest().config) }, rules)
+    : heldOutFilter([evaluatedPrompts(run)], {}, rules);
+  return rows.length - filter([...rows]).length;
 }

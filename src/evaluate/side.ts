@@ -5,11 +5,13 @@ import type { Reporter } from "../base/progress.js";
 import { type EvalSettings, longCapOf } from "../config/evaluate.js";
 import { LocalSource } from "../rollout/local-model.js";
 import { SampleCollector } from "../rollout/sample-collector.js";
+import type { ProblemTag } from "../stats/problems.js";
 import type { TextMeasure } from "../store/run-records.js";
 import { originOf, type SampleStore } from "../store/sample-store.js";
 import type { Judges, ProblemOutcome } from "./attempts.js";
 import { addBudget, addLonger, addSamples, collectGreedy, judgeWritten } from "./collect.js";
 import { problemKey } from "./completion-file.js";
+import { addFurtherTries } from "./further-tries.js";
 import { compareText, fitTextTemperature, measureText } from "./perplexity.js";
 import type { ProblemSet } from "./problem-sets.js";
 import type { EvalReport, TextSummary } from "./report/types.js";
@@ -20,7 +22,7 @@ export interface Plan {
   settings: EvalSettings;
   reporter: Reporter;
   store: SampleStore;
-  sets: (ProblemSet & { judges: Judges })[];
+  sets: (ProblemSet & { judges: Judges; tags: ProblemTag[] })[];
   /** Whether both sides can write on past the cap. */
   goesLonger: boolean;
   text: readonly string[] | undefined;
@@ -53,7 +55,8 @@ function withAnswerClasses(
   return problems;
 }
 
-export async function runSide(subject: Subject, label: string, plan: Plan): Promise<Side> {
+/** For the baseline, `model` is the other side. */
+export async function runSide(subject: Subject, label: string, plan: Plan, model?: Side): Promise<Side> {
   const { settings, reporter, store, sets, text } = plan;
   if ("problems" in subject) {
     const { rows, judges } = at(sets, 0);
@@ -78,6 +81,7 @@ export async function runSide(subject: Subject, label: string, plan: Plan): Prom
     if (plan.goesLonger) await addLonger(measuring, problems, longCapOf(settings));
     for (const budget of settings.budgets) await addBudget(measuring, problems, budget);
     await addSamples(measuring, problems);
+    if (model) await addFurtherTries(measuring, problems, at(model.problems, 0));
     collector.checkAuthors(reporter);
   }
   if (text && subject instanceof LocalSource) {

@@ -1,6 +1,7 @@
 // The two sides of an evaluation: the model, and its baseline. Either may be a file of completions.
 
 import { existsSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { InputError } from "../base/errors.js";
 import type { Reporter } from "../base/progress.js";
 import type { EvalSettings } from "../config/evaluate.js";
@@ -9,7 +10,7 @@ import type { DataSource } from "../data/source.js";
 import { trainsScorer } from "../objective/presets.js";
 import { findSource, isUrl } from "../rollout/find-source.js";
 import type { NamedSource } from "../rollout/types.js";
-import { isRun, RunReader } from "../store/run-reader.js";
+import { isRun, pipelineFile, RunReader } from "../store/run-reader.js";
 import { readCompletions, type WrittenProblem } from "./completion-file.js";
 import { nameOfSource } from "./problem-sets.js";
 
@@ -58,6 +59,18 @@ function findServer(
   );
 }
 
+/** A pipeline reads as its last stage, which began from the stage before. The user began from what the first did. */
+function firstRunOf(model: string): RunReader {
+  let run = new RunReader(model);
+  if (!existsSync(join(model, pipelineFile))) return run;
+  const root = dirname(run.ownFolder());
+  for (;;) {
+    const start = String(run.manifest().config.model);
+    if (!isRun(start) || dirname(new RunReader(start).ownFolder()) !== root) return run;
+    run = new RunReader(start);
+  }
+}
+
 /** The baseline gets the model's prompt settings, so that only the weights differ. */
 export async function findBaseline(settings: EvalSettings, reporter: Reporter): Promise<Subject | undefined> {
   const { baseline, model } = settings;
@@ -77,7 +90,7 @@ export async function findBaseline(settings: EvalSettings, reporter: Reporter): 
       );
     return undefined;
   }
-  const { config, model: base } = new RunReader(model).manifest();
+  const { config, model: base } = firstRunOf(model).manifest();
   const start = String(config.model);
   const revision = base.name === start ? base.revision : undefined;
   return findSource({ ...plain, model: start, revision }, reporter).catch((error: unknown) => {

@@ -1,22 +1,27 @@
 // The two exports that are folders: a PEFT adapter, and a whole model that transformers loads.
+
 import {
   copyFileSync,
   existsSync,
   mkdirSync,
   readdirSync,
+  readFileSync,
   realpathSync,
   renameSync,
   statSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
+import { parse, stringify } from "lossless-json";
 import { at, sum } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { readJson, writeJson } from "../base/files.js";
+import { trainedOn } from "../evaluate/lineage.js";
 import { adapterConfigFile, adapterWeightsFile } from "../model/adapter-config.js";
 import { weightShapes } from "../model/architecture.js";
 import { scalarHeadFile } from "../model/network.js";
 import { shardIndex, type TensorSource, writeTensors } from "../model/safetensors.js";
+import { layout } from "../store/run-reader.js";
 import { byteLength } from "../tensor/transfer.js";
 import { stopStrings } from "../text/stop.js";
 import { tokenizerFiles } from "../text/tokenizer.js";
@@ -39,6 +44,7 @@ const exportedNames = new Set([
     scalarHeadFile,
     shardIndex,
     promptFile,
+    layout.trainedOn,
     "config.json",
     "README.md",
   ],
@@ -69,10 +75,10 @@ function writePromptFiles(source: ExportSource, folder: string): void {
   const { files, tokenizer, prompt, description } = source;
   const template = chatTemplateOf(source);
   const stop = stopStrings(prompt.stop);
-  copyPresent(files.folder, folder, ["tokenizer.json", "special_tokens_map.json"]);
+  copyPresent(files.tokenizerFolder, folder, ["tokenizer.json", "special_tokens_map.json"]);
   writeFileSync(join(folder, "chat_template.jinja"), template);
   writeJson(join(folder, "tokenizer_config.json"), {
-    ...optionalJson(join(files.folder, "tokenizer_config.json")),
+    ...optionalJson(join(files.tokenizerFolder, "tokenizer_config.json")),
     // A family's own class may put its own splitting in place of tokenizer.json's, which training used.
     tokenizer_class: "PreTrainedTokenizerFast",
     model_input_names: ["input_ids", "attention_mask"],
@@ -81,7 +87,7 @@ function writePromptFiles(source: ExportSource, folder: string): void {
     chat_template: template,
   });
   writeJson(join(folder, "generation_config.json"), {
-    ...optionalJson(join(files.folder, "generation_config.json")),
+    ...optionalJson(join(files.tokenizerFolder, "generation_config.json")),
     _from_model_config: undefined,
     eos_token_id: tokenizer.eosIds,
     // Training has no penalty, and the base model's own would change even greedy answers.
@@ -105,6 +111,8 @@ async function writeFolder(
     await writeWeights(folder);
     copyPresent(source.files.adapter ?? source.files.folder, folder, [scalarHeadFile]);
     writePromptFiles(source, folder);
+    const marks = await trainedOn(source.model, job);
+    if (marks.size > 0) writeFileSync(join(folder, layout.trainedOn), [...marks].join("\n"));
     writeFileSync(join(folder, "README.md"), modelCard(source, format));
     await pause(signal);
     checkDestination(job);
@@ -132,11 +140,10 @@ function inShards(tensors: TensorSource[]): TensorSource[][] {
 /** A tied head is not among the weights, as in the base checkpoint: config.json ties it again. */
 function writeMerged({ source, dtype, onProgress, signal }: ExportJob, folder: string): Promise<void> {
   const type = dtype as keyof typeof torchNames;
-  writeJson(join(folder, "config.json"), {
-    ...source.config,
-    torch_dtype: torchNames[type],
-    dtype: torchNames[type],
-  });
+  // transformers refuses 30 where it wants 30.0, so numbers keep their spelling.
+  const config = parse(readFileSync(join(source.files.folder, "config.json"), "utf8")) as object;
+  const types = { torch_dtype: torchNames[type], dtype: torchNames[type] };
+  writeFileSync(join(folder, "config.json"), `${stringify({ ...config, ...types }, undefined, 2)}\n`);
   return withMergedWeights(
     source,
     (message) => onProgress?.(message, { transient: false }),
@@ -184,8 +191,10 @@ export const peft: Format = {
         `${name} is a whole model and has no LoRA adapter. Use the format merged or gguf.`,
       );
     return writeFolder(job, "peft", async (folder) => {
-      for (const file of [adapterConfigFile, adapterWeightsFile])
-        copyFileSync(join(adapter, file), join(folder, file));
+      copyFileSync(join(adapter, adapterWeightsFile), join(folder, adapterWeightsFile));
+      // A local base may have moved since the adapter was saved.
+      const config = readJson(join(adapter, adapterConfigFile)) as object;
+      writeJson(join(folder, adapterConfigFile), { ...config, base_model_name_or_path: files.base.name });
     });
   },
 };

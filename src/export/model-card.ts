@@ -1,8 +1,11 @@
 // The README.md of an exported folder. Every figure in it is one that the run measured.
 
 import { stringify } from "yaml";
+import { withRelativePaths } from "../base/paths.js";
 import { isRepoId } from "../hub/repo.js";
 import { describeChange, percent, points, signed } from "../stats/figures.js";
+import { describeVerdict } from "../stats/verdict.js";
+import { describeEnding } from "../store/ending.js";
 import type { RunReader } from "../store/run-reader.js";
 import type { Comparison } from "../store/run-records.js";
 import type { ExportSource } from "./source.js";
@@ -17,23 +20,39 @@ function plain(text: string): string {
   return text.replace(/\s+/g, " ").replace(/[\\`*_|<>[\]]/g, "\\$&");
 }
 
-function comparisonRow({ set, measure, pairs, before, after, value, low, high, p }: Comparison): string {
+function comparisonRow(comparison: Comparison): string {
+  const { set, measure, pairs, before, after, value, low, high, p } = comparison;
   const level = (figure: number): string => (measure === "loss" ? figure.toFixed(3) : percent(figure));
   const change = describeChange(
     { value, low, high },
     measure === "loss" ? (figure) => signed(figure, 3) : points,
   );
-  const cells = [plain(set), measure, pairs, level(before), level(after), change, p.toPrecision(2)];
+  const cells = [
+    plain(set),
+    measure,
+    pairs,
+    level(before),
+    level(after),
+    change,
+    p.toPrecision(2),
+    plain(describeVerdict(comparison)),
+  ];
   return `| ${cells.join(" | ")} |`;
 }
 
 function results(run: RunReader): string[] {
   const summary = run.summary();
-  if (!summary) return ["The run had not finished when it was exported, so it has no final results."];
-  const warnings = summary.warnings.map(({ step, message }) => `- Step ${step}: ${plain(message)}`);
+  const ending = run.ending();
+  if (!summary)
+    return [
+      `The run had not finished when it was exported, so it has no final results. ${ending ? plain(describeEnding(ending)) : ""}`.trim(),
+    ];
+  const warnings = summary.warnings.map(
+    ({ step, message }) => `- Step ${step}: ${plain(withRelativePaths(message))}`,
+  );
   const table = [
-    "| Held-out set | Measure | Rows | Before | After | Change | p |",
-    "| --- | --- | --- | --- | --- | --- | --- |",
+    "| Held-out set | Measure | Problems | Before | After | Change | p | Verdict |",
+    "| --- | --- | --- | --- | --- | --- | --- | --- |",
     ...summary.comparisons.map(comparisonRow),
   ];
   const { best, steps, perplexity } = summary;

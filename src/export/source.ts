@@ -12,6 +12,8 @@ import { loadTokenizer, type Tokenizer } from "../text/tokenizer.js";
 import { readTokenizerFiles, type TokenizerDescription } from "../text/tokenizer-files.js";
 
 export interface ExportSource {
+  /** As the user named it. */
+  model: string;
   name: string;
   run: RunReader | undefined;
   files: ModelFiles;
@@ -25,13 +27,14 @@ export interface ExportSource {
 export async function openSource(model: string, reporter: Reporter): Promise<ExportSource> {
   const files = await findModel(model, downloadEvents(reporter));
   return {
+    model,
     name: basename(resolve(model)),
     run: isRun(model) ? new RunReader(model) : undefined,
     files,
     architecture: readArchitecture(files.folder),
     config: readJson(join(files.folder, "config.json")) as Record<string, unknown>,
-    tokenizer: loadTokenizer(files.folder),
-    description: readTokenizerFiles(files.folder),
+    tokenizer: loadTokenizer(files.tokenizerFolder),
+    description: readTokenizerFiles(files.tokenizerFolder),
     prompt: rememberedPrompt(model),
   };
 }

@@ -1,7 +1,8 @@
 // Jinja statements that do what text/template-turns.ts and text/tool-prompt.ts do, for a template that can't show
 // tools, calls or reasoning itself. They rewrite `messages` before the model's own template reads them.
+
+import { hermes } from "../data/tool-calls/hermes.js";
 import { type Dialect, prompted } from "../text/dialect.js";
-import { hermes } from "../text/tool-calls/hermes.js";
 import { toolPrompt } from "../text/tool-prompt.js";
 import { literal } from "./jinja-literal.js";
 

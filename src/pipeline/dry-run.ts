@@ -6,7 +6,6 @@ import { pick } from "../base/objects.js";
 import { keepingWarnings } from "../base/progress.js";
 import type { Config } from "../config/keys.js";
 import { resolveConfig } from "../config/train.js";
-import type { Row } from "../data/types.js";
 import { promptSettingsOf } from "../text/prompt-settings.js";
 import { tryRun } from "../train/dry-run/trial.js";
 import type { DryRunReport, StageTrial } from "../train/dry-run/types.js";
@@ -45,7 +44,7 @@ async function tryStage(
   controls.onProgress?.(`Trying stage ${name}`, { transient: false });
   const start = startOf(stage, earlier);
   const model = typeof start.model === "string" ? await controls.resolveModel(start.model) : start.model;
-  const usable = (rows: Row[]): Row[] => rows.filter((row) => !heldOut.holds(row));
+  const usable = heldOut.usable.bind(heldOut);
   const trial = await tryRun(resolveConfig({ ...config, ...start, model }), controls, { usable });
   return { name, method, trial, waitsFor };
 }

@@ -2,16 +2,16 @@
 
 import { existsSync, lstatSync, rmSync, symlinkSync, unlinkSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { writeJson } from "../base/files.js";
 import type { Release } from "../base/lock.js";
 import type { Config } from "../config/keys.js";
+import { inputPaths } from "../config/stored.js";
+import { recordingEnding } from "../store/ending.js";
 import { contentsOf, openFolder } from "../store/folder.js";
 import { currentFormat, readVersioned } from "../store/formats.js";
-import { layout } from "../store/run-reader.js";
+import { forgetLocation, writePortable } from "../store/portable.js";
+import { layout, pipelineFile } from "../store/run-reader.js";
 import type { Stage } from "./plan.js";
 import type { Measures, StageResult } from "./results.js";
-
-export const recordFile = "pipeline.json";
 
 /** pipeline.json */
 export interface PipelineRecord {
@@ -23,15 +23,20 @@ export interface PipelineRecord {
   done: (Pick<StageResult, "name" | "steps" | "files" | "comparisons"> & { config: Config })[];
   /** By stage, with the settings that they were taken under. */
   measures: { settings: string; of: [stage: string, Measures][] };
+  /** Release 0.1.0 began it, and it keeps that release's split. */
+  firstReleaseSplit?: boolean;
   /** The table, once every stage has finished. */
   results?: StageResult[];
 }
 
 /** Undefined if the folder is no pipeline. */
 export function readPipeline(folder: string): PipelineRecord | undefined {
-  const file = join(folder, recordFile);
+  const file = join(folder, pipelineFile);
   return existsSync(file) ? readVersioned<PipelineRecord>(file, "pipeline", "done") : undefined;
 }
+
+/** The last stage's own ending.json is among the links, so the pipeline's has another name. */
+export const pipelineEndingFile = "pipeline-ending.json";
 
 export class PipelineFolder {
   private constructor(
@@ -43,12 +48,18 @@ export class PipelineFolder {
   static async open(folder: string, { resume }: { resume: boolean }): Promise<PipelineFolder> {
     return new PipelineFolder(
       resolve(folder),
-      await openFolder(folder, { manifest: recordFile, noun: "a pipeline", resume }),
+      await openFolder(folder, { manifest: pipelineFile, noun: "a pipeline", resume }),
     );
   }
 
   save(record: Omit<PipelineRecord, "format">): void {
-    writeJson(join(this.root, recordFile), { ...record, format: currentFormat });
+    const inputs = [record.config, ...record.done.map(({ config }) => config)].flatMap(inputPaths);
+    writePortable(join(this.root, pipelineFile), { ...record, format: currentFormat }, inputs);
+  }
+
+  /** Runs `job`, and records how it ends. */
+  recordEnding<Result extends { finished: boolean }>(job: () => Promise<Result>): Promise<Result> {
+    return recordingEnding(join(this.root, pipelineEndingFile), job);
   }
 
   /** The number of the last stage that has a folder, from 1. */
@@ -70,7 +81,10 @@ export class PipelineFolder {
 
   /** Releases the lock. `failed`: if no stage began, nothing is left behind to be in the way of the next try. */
   close({ failed }: { failed: boolean }): void {
-    if (failed && this.lastBegun() === 0) rmSync(join(this.root, recordFile), { force: true });
+    if (failed && this.lastBegun() === 0) {
+      for (const name of [pipelineFile, pipelineEndingFile]) rmSync(join(this.root, name), { force: true });
+      forgetLocation(this.root);
+    }
     this.release();
   }
 }

@@ -3,21 +3,32 @@
 import { mean } from "../base/arrays.js";
 import { withCleanUps } from "../base/clean-up.js";
 import { sha256, toJson } from "../base/json.js";
-import { pick } from "../base/objects.js";
+import { pick, withoutUndefined } from "../base/objects.js";
 import type { Reporter } from "../base/progress.js";
+import { episodePrint, ownRewards, rewardPrint } from "../config/content.js";
+import { agentKeyOf, episodeSettingsOf, episodeSettingsShape } from "../config/episodes.js";
 import type { Config } from "../config/keys.js";
-import { refuseLostRows, storableConfig } from "../config/stored.js";
+import { problemRules, withSplit } from "../config/problem-rules.js";
+import { refuseLostRows, withoutFolders } from "../config/stored.js";
 import { resolveConfig, type Settings } from "../config/train.js";
+import type { ProblemRules } from "../data/problem.js";
+import { tagRows } from "../data/problem.js";
 import { isSource } from "../data/source-schema.js";
-import { promptKey } from "../data/split.js";
+import type { SplitOptions } from "../data/split.js";
+import { heldOutFilter } from "../data/split.js";
 import type { Row } from "../data/types.js";
-import { answerGreedily, greedyRequests } from "../evaluate/greedy.js";
+import { answerGreedily, greedyRequests, greedySource } from "../evaluate/greedy.js";
+import { heldOutHashOf, trainedOn } from "../evaluate/lineage.js";
 import { measureText, readText } from "../evaluate/perplexity.js";
+import { Episodes } from "../rollout/episodes/episodes.js";
 import type { LocalSettings } from "../rollout/local-model.js";
-import { openPolicy } from "../rollout/local-model.js";
+import { LocalSource } from "../rollout/local-model.js";
 import { hasRewards, openRewards } from "../rollout/rewards.js";
-import { tokenSource } from "../rollout/token-source.js";
+import { rememberedPrompt } from "../store/find-model.js";
 import { loadRows } from "../train/inputs.js";
+import { isPlaceholder } from "../verify/spec.js";
+import { leavesOf, storableSpec } from "../verify/stored-spec.js";
+import { readPipeline } from "./folder.js";
 import type { Stage } from "./plan.js";
 import { baseName } from "./plan.js";
 import { link } from "./references.js";
@@ -28,12 +39,14 @@ export const measuringKeys = [
   "evalSize",
   "evalEvery",
   "columns",
+  "splitBy",
   "promptTemplate",
   "rewards",
   "maxTokens",
   "device",
   "threads",
   "precision",
+  ...Object.keys(episodeSettingsShape),
 ];
 
 /**
@@ -46,7 +59,10 @@ function chooseSettings(
   root: string,
 ): Pick<HeldOutMeasure, "settings" | "needs"> {
   const policies = stages.filter(({ makes }) => makes === "policy").map(({ config }) => config);
-  const candidates = [defaults, ...policies.reverse()].flatMap((own) => {
+  // If any stage trains on episodes, every model is measured on them.
+  const played = episodeSettingsOf(policies.findLast(agentKeyOf) ?? {});
+  const candidates = [defaults, ...policies.reverse()].flatMap((given) => {
+    const own = agentKeyOf(given) ? given : { ...given, ...played };
     const { evalData } = own;
     const firstSet = evalData && (isSource(evalData) ? evalData : Object.values(evalData)[0]);
     const rest = { ...pick(own, (key) => measuringKeys.includes(key)), model: baseName, algorithm: "sft" };
@@ -63,17 +79,14 @@ function chooseSettings(
 }
 
 export class HeldOutMeasure {
-  readonly #prompts: Set<string>;
-
   private constructor(
     /** Undefined if nothing says how to check an answer. Only perplexity is then measured. */
     readonly settings: Settings | undefined,
     /** Stages that train a reward model for it. */
     readonly needs: readonly Stage[],
     readonly sets: Record<string, Row[]>,
-  ) {
-    this.#prompts = new Set(Object.values(sets).flat().map(promptKey));
-  }
+    readonly split: SplitOptions & { rules: ProblemRules },
+  ) {}
 
   static async load(
     defaults: Config,
@@ -81,33 +94,56 @@ export class HeldOutMeasure {
     root: string,
     reporter: Reporter,
   ): Promise<HeldOutMeasure> {
+    const firstReleaseSplit = readPipeline(root)?.firstReleaseSplit;
     const { settings, needs } = chooseSettings(defaults, stages, root);
     refuseLostRows(settings ?? {});
     const sets = settings?.evalEvery
-      ? (await loadRows(settings, reporter, { promptsOnly: true })).evalSets
+      ? (await loadRows(withSplit(settings, firstReleaseSplit), reporter, { promptsOnly: true })).evalSets
       : {};
-    return new HeldOutMeasure(settings, needs, sets);
+    return new HeldOutMeasure(settings, needs, sets, {
+      rules: problemRules(settings ?? {}),
+      firstReleaseSplit,
+    });
   }
 
   get hash(): string {
-    return sha256([...this.#prompts].sort().join("\n"));
+    return heldOutHashOf(Object.values(this.sets).flat());
   }
 
-  /** All that a measure depends on, besides the model. */
-  get identity(): string {
-    const { rewards, maxTokens, precision } = storableConfig(this.settings ?? {});
-    return sha256(JSON.stringify([rewards, maxTokens, precision, toJson(this.sets)]));
+  /** All that a measure depends on, besides the model. Undefined if the rewards were given in code, and not again. */
+  get identity(): string | undefined {
+    const { settings } = this;
+    const rewards = settings
+      ? [...settings.rewards, ...ownRewards(settings).flatMap(([, specs]) => specs)]
+      : [];
+    if (rewards.flatMap(leavesOf).some(({ use }) => isPlaceholder(use))) return undefined;
+    // A reward model that a stage trains is not there at first, and changes only with its stage.
+    const prints = rewards.map((spec) =>
+      leavesOf(spec).some(({ use }) => use === "model")
+        ? withoutFolders({ rewards: [storableSpec(spec)] })
+        : rewardPrint(spec),
+    );
+    const parts = [prints, settings?.maxTokens, settings?.precision, settings?.splitBy, this.sets];
+    if (!settings || !agentKeyOf(settings)) return sha256(toJson(parts));
+    return Object.values(episodeSettingsOf(settings)).some(isPlaceholder)
+      ? undefined
+      : sha256(toJson([...parts, episodePrint(settings)]));
   }
 
-  holds(row: Row): boolean {
-    return this.#prompts.has(promptKey(row));
+  /** A stage's rows, without those that would spoil a held-out problem. `rules` are the stage's own. */
+  usable(rows: Row[], rules: ProblemRules): Row[] {
+    return heldOutFilter(Object.values(this.sets), this.split, rules)(rows);
   }
 
   /** Greedy answers, under the prompt settings that `config` has or that its model was trained with. */
   measure(name: string, config: Config, reporter: Reporter): Promise<Measures> {
     const { settings } = this;
     return withCleanUps(async (onClose) => {
-      const policy = await openPolicy(config as LocalSettings, reporter);
+      // Under a stage's prompt the base gets just that, even if it is a run that remembers another.
+      const remembered = name.startsWith(`${baseName}:`) ? {} : rememberedPrompt(String(config.model));
+      const policy = await (
+        await LocalSource.find({ ...remembered, ...withoutUndefined(config) } as LocalSettings, reporter)
+      ).open();
       onClose(() => policy.model.close());
       const { perplexity } = await measureText({
         ...policy,
@@ -115,10 +151,13 @@ export class HeldOutMeasure {
         signal: reporter.signal,
       });
       const sets: Measures["sets"] = [];
-      const scorer = settings && this.#prompts.size > 0 ? await openRewards(settings) : undefined;
-      if (!settings || !scorer) return { perplexity, sets };
+      const scorer = settings && Object.keys(this.sets).length > 0 ? await openRewards(settings) : undefined;
+      const { prompt } = policy;
+      if (!settings || !scorer) return { perplexity, sets, prompt };
+      const trained = await trainedOn(config.model, reporter);
       onClose(() => scorer.close());
-      const source = tokenSource(policy.model, policy.textFormat);
+      const episodes = await Episodes.open({ ...episodeSettingsOf(settings), ...prompt }, reporter, onClose);
+      const source = greedySource(policy.model, policy.textFormat, episodes);
       for (const [set, rows] of Object.entries(this.sets)) {
         const options = {
           scorer,
@@ -129,13 +168,14 @@ export class HeldOutMeasure {
         const answers = await answerGreedily(source, greedyRequests(rows), options);
         sets.push({
           set,
+          tags: tagRows(rows, this.split.rules, trained),
           correct: answers.map(({ correct }) => correct),
           reward: answers.map(({ reward }) => reward),
           meanLength: mean(answers.map(({ tokens = 0 }) => tokens)),
         });
       }
       scorer.check({ final: true, whole: true });
-      return { perplexity, sets };
+      return { perplexity, sets, prompt };
     });
   }
 }

@@ -6,16 +6,17 @@ import { at, sum } from "../base/arrays.js";
 import { InputError, within } from "../base/errors.js";
 import { describeDifferences } from "../base/objects.js";
 import type { Config } from "../config/keys.js";
-import { storableConfig, withoutIncidental } from "../config/stored.js";
+import { storableConfig, withoutFolders, withoutIncidental } from "../config/stored.js";
 import { claimFolder, folderLabel } from "../store/folder.js";
 import { RunReader } from "../store/run-reader.js";
+import { runTotals } from "../store/run-totals.js";
 import { promptSettingsOf } from "../text/prompt-settings.js";
 import type { Controls, RunResult } from "../train/train.js";
 import { PipelineFolder, type PipelineRecord, readPipeline } from "./folder.js";
 import { HeldOutMeasure, measuringKeys } from "./measure.js";
 import type { Stage } from "./plan.js";
 import { baseName, defaultsOf, planStages } from "./plan.js";
-import { type StageResult, summarise } from "./results.js";
+import { baseUnder, type StageResult, summarise } from "./results.js";
 import type { PipelineControls } from "./stage.js";
 import { checkStage, fetchStageModel, runStage } from "./stage.js";
 
@@ -46,7 +47,10 @@ function stillDone(
       throw new InputError(
         `${folder.root} can't resume: its stage ${index + 1} was ${name}. Keep the finished stages, or choose another --out.`,
       );
-    const changed = describeDifferences(withoutIncidental(config), essentialConfig(stage));
+    const changed = describeDifferences(
+      withoutFolders(withoutIncidental(config)),
+      withoutFolders(essentialConfig(stage)),
+    );
     if (changed.length === 0) continue;
     if (folder.lastBegun() <= index + 1) return stored.done.slice(0, index);
     throw new InputError(
@@ -82,11 +86,22 @@ class Pipeline {
     const { device, threads, precision } = { ...first, ...config };
     this.#base = { ...promptSettingsOf(first), model, revision, device, threads, precision };
     const done = stored ? stillDone(stored, stages, folder) : [];
-    const settings = JSON.stringify([heldOut.identity, model, revision, promptSettingsOf(first)]);
+    const { identity } = heldOut;
+    const settings =
+      (!identity && stored?.measures.settings) ||
+      JSON.stringify([identity, withoutFolders({ model }), revision, promptSettingsOf(first)]);
     const kept = stored?.measures.settings === settings ? stored.measures.of : [];
-    const of = kept.filter(([name]) => name === baseName || done.some((stage) => stage.name === name));
+    const of = kept.filter(
+      ([name]) => name.split(":")[0] === baseName || done.some((stage) => stage.name === name),
+    );
     const { out: _, ...whole } = storableConfig(config);
-    this.#record = { config: whole, heldOutHash: heldOut.hash, done, measures: { settings, of } };
+    this.#record = {
+      config: whole,
+      heldOutHash: heldOut.hash,
+      done,
+      measures: { settings, of },
+      firstReleaseSplit: stored?.firstReleaseSplit,
+    };
   }
 
   get #finished(): Stage[] {
@@ -146,27 +161,39 @@ class Pipeline {
         (stage) =>
           [stage.name, { model: join(folder.root, stage.folder), device, threads, precision }] as const,
       );
-    const base =
-      typeof model === "string"
-        ? [[baseName, { ...this.#base, model: await controls.resolveModel(model) }] as const]
-        : [];
-    for (const [name, config] of [...base, ...trained]) {
-      if (this.#record.measures.of.some(([measured]) => measured === name)) continue;
-      this.#record.measures.of.push([name, await heldOut.measure(name, config, controls)]);
+    const measure = async (name: string, config: Config): Promise<void> => {
+      const { of } = this.#record.measures;
+      if (of.some(([measured]) => measured === name)) return;
+      of.push([name, await heldOut.measure(name, config, controls)]);
       folder.save(this.#record);
+    };
+    const start = typeof model === "string" ? await controls.resolveModel(model) : undefined;
+    if (start) await measure(baseName, { ...this.#base, model: start });
+    for (const [name, config] of trained) {
+      await measure(name, config);
+      // A gain must not come from a change of prompt.
+      const measures = new Map(this.#record.measures.of);
+      const prompt = measures.get(name)?.prompt;
+      if (start)
+        await measure(baseUnder(prompt, measures), {
+          ...config,
+          ...prompt,
+          model: start,
+          revision: this.#base.revision,
+        });
     }
   }
 
   #result(finished: boolean): PipelineResult {
     const { root } = this.folder;
     const measures = new Map(this.#record.measures.of);
-    const base = measures.get(baseName);
+
     const stages: StageResult[] = [
-      { name: baseName, method: "none", ...(base && summarise(base)) },
+      { name: baseName, method: "none", ...summarise(baseName, measures) },
       ...this.#finished.map(({ name, method, folder }, index) => {
         const { config: _, ...outcome } = at(this.#record.done, index);
-        const own = measures.get(name);
-        return { ...outcome, method, out: join(root, folder), ...(own && summarise(own, base)) };
+
+        return { ...outcome, method, out: join(root, folder), ...summarise(name, measures) };
       }),
     ];
     const latest = this.#latest;
@@ -175,9 +202,10 @@ class Pipeline {
     const warnings = this.#finished
       .filter(({ makes }) => makes !== "data")
       .flatMap(({ name, folder }) =>
-        new RunReader(join(root, folder))
-          .warnings()
-          .map((one) => ({ ...one, message: `stage ${name}: ${one.message}` })),
+        runTotals(new RunReader(join(root, folder))).warnings.map((one) => ({
+          ...one,
+          message: `stage ${name}: ${one.message}`,
+        })),
       );
     return {
       out: root,
@@ -226,7 +254,7 @@ export async function trainStages(
     const pipeline = new Pipeline(config, stages, heldOut, folder, controls);
     for (const [, stage] of pending)
       await within(`stage ${stage.name}`, () => fetchStageModel(stage, controls));
-    const result = await pipeline.run();
+    const result = await folder.recordEnding(() => pipeline.run());
     failed = false;
     return result;
   } finally {

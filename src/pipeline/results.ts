@@ -1,24 +1,39 @@
 // The table that a pipeline ends with.
-import { at, mean, sum } from "../base/arrays.js";
+
+import { isDeepStrictEqual } from "node:util";
+import { at, mean } from "../base/arrays.js";
 import type { SampleResult } from "../sample/sample.js";
-import { type Estimate, wilsonInterval } from "../stats/intervals.js";
-import { type PairedDifference, pairedDifference } from "../stats/paired.js";
+import type { Estimate } from "../stats/intervals.js";
+import { shareInterval } from "../stats/intervals.js";
+import type { ProblemComparison, ProblemTag } from "../stats/problems.js";
+import { compareProblems, problemMeans, withoutTrainedOn } from "../stats/problems.js";
 import type { Comparison } from "../store/run-records.js";
+import { digest } from "../store/sample-store.js";
+import type { PromptSettings } from "../text/prompt-settings.js";
+import { baseName } from "./plan.js";
 
 /** One model on the pipeline's held-out sets, row by row. Null where a row could not be judged. */
 export interface Measures {
   perplexity: number;
-  sets: { set: string; correct: (boolean | null)[]; reward: (number | null)[]; meanLength: number }[];
+  /** The prompt settings that it was measured under. */
+  prompt?: PromptSettings;
+  sets: {
+    set: string;
+    tags?: ProblemTag[];
+    correct: (boolean | null)[];
+    reward: (number | null)[];
+    meanLength: number;
+  }[];
 }
 
 export interface SetResult {
   set: string;
-  /** Those that could be judged. */
+  /** The problems that could be judged. */
   rows: number;
   /** Greedy, with its 95% interval. */
   accuracy: Estimate;
   /** Of accuracy, paired with the base's. */
-  change?: PairedDifference;
+  change?: ProblemComparison;
   reward: number;
   meanLength: number;
 }
@@ -40,18 +55,44 @@ export interface StageResult {
   perplexity?: number;
 }
 
-export function summarise(own: Measures, base?: Measures): Pick<StageResult, "heldOut" | "perplexity"> {
-  const heldOut = own.sets.flatMap(({ set, correct, reward, meanLength }, index): SetResult[] => {
-    const judged = correct.flatMap((right) => right ?? []).map(Number);
-    if (judged.length === 0) return [];
-    const change = base && pairedDifference(at(base.sets, index).correct, correct);
+/** The name of the base's measure under `prompt`. A stage with another prompt than the first is paired with that. */
+export function baseUnder(
+  prompt: PromptSettings | undefined,
+  measures: ReadonlyMap<string, Measures>,
+): string {
+  const own = measures.get(baseName)?.prompt;
+  return !prompt || !own || isDeepStrictEqual(own, prompt) ? baseName : `${baseName}:${digest(prompt)}`;
+}
+
+/** The table's entries for the model `name`. Empty if it has not been measured. */
+export function summarise(
+  name: string,
+  measures: ReadonlyMap<string, Measures>,
+): Pick<StageResult, "heldOut" | "perplexity"> {
+  const own = measures.get(name);
+  if (!own) return {};
+  const base = name === baseName ? undefined : measures.get(baseUnder(own.prompt, measures));
+  const heldOut = own.sets.flatMap(({ set, tags, correct, reward, meanLength }, index): SetResult[] => {
+    const before = base ? at(base.sets, index).correct : [];
+    const rows = correct.map((after, row) => ({
+      problem: String(row),
+      ...tags?.[row],
+      before: before[row],
+      after,
+      reward: reward[row],
+    }));
+    const fair = withoutTrainedOn(rows).rows;
+    const scores = problemMeans(fair, ({ after }) => after).filter(Number.isFinite);
+    if (scores.length === 0) return [];
+    const change = compareProblems(rows);
+    const meanReward = mean(problemMeans(fair, (row) => row.reward).filter(Number.isFinite));
     return [
       {
         set,
-        rows: judged.length,
-        accuracy: wilsonInterval(sum(judged), judged.length),
-        ...(change && change.pairs > 0 && { change }),
-        reward: mean(reward.flatMap((value) => value ?? [])),
+        rows: scores.length,
+        accuracy: shareInterval(scores),
+        ...(change.pairs > 0 && { change }),
+        reward: meanReward,
         meanLength,
       },
     ];

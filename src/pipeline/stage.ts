@@ -2,18 +2,21 @@
 
 import { join } from "node:path";
 import { InputError, RunError } from "../base/errors.js";
-import { downloadEvents, type Reporter } from "../base/progress.js";
+import { downloadEvents, type Reporter, readingEvents } from "../base/progress.js";
 import { sourcesIn } from "../config/inputs.js";
+import { problemRules } from "../config/problem-rules.js";
 import type { SampleConfig } from "../config/sample.js";
 import { resolveSampleConfig } from "../config/sample.js";
 import { promptColumns } from "../config/shared.js";
 import { refuseLostRows } from "../config/stored.js";
 import { resolveConfig, type TrainConfig } from "../config/train.js";
+import type { ProblemRules } from "../data/problem.js";
 import { readRows, streamRows } from "../data/source.js";
 import type { Row } from "../data/types.js";
 import { openRewards, openScorer } from "../rollout/rewards.js";
 import { sampleModel } from "../sample/sample.js";
 import { findModel } from "../store/find-model.js";
+import { promptSettingsOf } from "../text/prompt-settings.js";
 import { loadRows } from "../train/inputs.js";
 import { type Controls, trainRun } from "../train/train.js";
 import type { HeldOutMeasure } from "./measure.js";
@@ -75,8 +78,8 @@ export async function runStage(
   const { config } = link(stage.config, earlier, root);
   if (typeof config.model === "string") config.model = await controls.resolveModel(config.model);
   const out = join(root, stage.folder);
-  const usable = (rows: Row[]): Row[] => {
-    const kept = rows.filter((row) => !heldOut.holds(row));
+  const usable = (rows: Row[], rules: ProblemRules): Row[] => {
+    const kept = heldOut.usable(rows, rules);
     if (kept.length === 0)
       throw new InputError("data: the pipeline holds out all of these rows. Give others.");
     if (kept.length < rows.length)
@@ -89,14 +92,20 @@ export async function runStage(
   if (stage.makes !== "data") {
     const run = await trainRun(
       { ...(config as TrainConfig), signal, onProgress, onWarning, onStep, onEvaluation, out, resume: true },
-      { usable },
+      { usable, firstReleaseSplit: heldOut.split.firstReleaseSplit },
     );
     return { finished: run.finished, steps: run.steps, comparisons: run.comparisons };
   }
   const settings = resolveSampleConfig(config as SampleConfig);
   const { data, columns, rewards } = settings;
   const rows = usable(
-    await readRows(data, { columns, require: promptColumns(settings), ...downloadEvents(controls) }),
+    await readRows(data, {
+      ...promptSettingsOf(settings),
+      columns,
+      require: promptColumns(settings),
+      ...readingEvents(controls),
+    }),
+    problemRules(settings),
   );
   const { files } = await sampleModel({
     ...config,

@@ -1,8 +1,10 @@
 // Another trainer's log of rewards, in whatever layout: a line for each completion, each group or each step.
+
 import { at, range } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
 import { readEntries } from "../data/formats/file.js";
+import type { Notes } from "../data/formats/types.js";
 import { structured } from "../verify/cells.js";
 
 type Fields = Record<string, unknown>;
@@ -166,7 +168,9 @@ function text(value: unknown): string {
 export async function readRewardLog(
   file: string,
   { terms, groupBy, groupSize }: LogOptions,
-): Promise<{ completions: LoggedCompletion[]; columns: string[]; totals: string[] }> {
+): Promise<{ completions: LoggedCompletion[]; columns: string[]; totals: string[]; notes: string[] }> {
+  const doubts = new Map<string, string>();
+  const notes: Notes = { warn: (kind, message) => doubts.set(kind, doubts.get(kind) ?? message), skip() {} };
   const known = {
     isKnown: (name: string) =>
       isPlace(name) || /reward|score/i.test(name) || name === groupBy || terms?.includes(name) === true,
@@ -179,7 +183,7 @@ export async function readRewardLog(
   const [numeric, textual] = [new Set<string>(), new Map<string, string>()];
   // In the file's order, even if a first row lacks a score: the first reward is the outcome by default.
   const written = new Set<string>();
-  for await (const entries of readEntries(file, known)) {
+  for await (const entries of readEntries(file, known, { notes })) {
     for (const { value, line } of entries) {
       const place = `${file}:${line}`;
       const cells = Object.entries(value as Fields).map(([key, cell]) => [
@@ -233,5 +237,10 @@ export async function readRewardLog(
     );
   }
   const columns = terms ? [...terms] : [...written].filter((name) => numeric.has(name));
-  return { completions, columns, totals: terms ? [] : columns.filter((name) => total.test(name)) };
+  return {
+    completions,
+    columns,
+    totals: terms ? [] : columns.filter((name) => total.test(name)),
+    notes: [...doubts.values()],
+  };
 }

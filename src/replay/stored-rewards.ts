@@ -2,6 +2,9 @@
 
 import { at, groupBy, range, sum } from "../base/arrays.js";
 import { InputError, parseInput } from "../base/errors.js";
+import { ownRewards } from "../config/content.js";
+import { isMix } from "../config/mix.js";
+import type { Settings } from "../config/train.js";
 import { type AlgorithmSpec, resolveAlgorithm } from "../objective/algorithm.js";
 import { creditSchema } from "../objective/credit.js";
 import { isDensity } from "../objective/diagnostic-summary.js";
@@ -11,7 +14,8 @@ import type { Completion, Metrics, Term } from "../objective/types.js";
 import { RunReader } from "../store/run-reader.js";
 import type { RolloutRecord } from "../store/run-records.js";
 import { scoresOf } from "../store/stored-scores.js";
-import { fullSpec, outcomeIndex, type RewardSpec } from "../verify/spec.js";
+import type { RewardOptions } from "../verify/spec.js";
+import { fullSpec, outcomeIndex } from "../verify/spec.js";
 import type { Scheme, StoredStep } from "./compare-schemes.js";
 import { type LoggedCompletion, type LogOptions, readRewardLog } from "./reward-log.js";
 
@@ -51,6 +55,30 @@ function completionOf({ tokens, truncated, reward, correct, terms }: RolloutReco
   return { length: tokens, truncated, reward, correct, ...scoresOf(terms) };
 }
 
+/** A run's terms. In a mix the sets' outcomes make one, and each set's other rewards follow under its name. */
+function termSpecs(config: Settings): RewardOptions[] {
+  if (!isMix(config.data)) return config.rewards.map(fullSpec);
+  const lists = [["", config.rewards] as const, ...ownRewards(config)]
+    .filter(([, rewards]) => rewards.length > 0)
+    .map(([set, rewards]) => ({ set, specs: rewards.map(fullSpec) }));
+  const outcomes = lists.map(({ specs }) => at(specs, outcomeIndex(specs)));
+  const weights = new Set(outcomes.map(({ weight = 1 }) => weight));
+  const others = lists.flatMap(({ set, specs }) =>
+    specs
+      .toSpliced(outcomeIndex(specs), 1)
+      .map((spec) => ({ ...spec, name: spec.name && set ? `${set}.${spec.name}` : spec.name })),
+  );
+  return [
+    {
+      ...at(outcomes, 0),
+      name: "outcome",
+      outcome: true,
+      weight: weights.size === 1 ? at([...weights], 0) : 1,
+    },
+    ...others,
+  ];
+}
+
 export function rewardsOfRun(folder: string): StoredRewards {
   const run = new RunReader(folder);
   const { config } = run.manifest();
@@ -64,9 +92,10 @@ export function rewardsOfRun(folder: string): StoredRewards {
   }));
   const first = steps.find(({ groups }) => groups.length > 0)?.groups[0]?.[0];
   if (!first) throw new InputError(`${folder} has stored no rollouts yet`);
-  // A reward without a name of its own was named when it was loaded, and only the rollouts have that name.
-  const specs = (config.rewards as RewardSpec[]).map(fullSpec);
-  const unclaimed = Object.keys(first.scores).filter((name) => !specs.some((spec) => spec.name === name));
+  // The rollouts list the terms in the config's order, and only they have the names that were given on loading.
+  const names = Object.keys(first.scores);
+  const specs = termSpecs(config as unknown as Settings);
+  const unclaimed = names.filter((name) => !specs.some((spec) => spec.name === name));
   const terms = specs.map(({ name, weight = 1, credit, shuffle }, index) => ({
     name: name ?? unclaimed.shift() ?? "",
     weight,
@@ -101,7 +130,7 @@ function weightsOf(log: readonly LoggedCompletion[], parts: string[], total: str
 export async function rewardsOfLog(file: string, options: LogDescription): Promise<StoredRewards> {
   const { algorithm = "grpo", trainedWith = {}, threshold = 1 } = options;
   const settings = onlineSettings(algorithm, "algorithm");
-  const { completions, columns, totals } = await readRewardLog(file, options);
+  const { completions, columns, totals, notes: doubts } = await readRewardLog(file, options);
   const parts = columns.filter((name) => !totals.includes(name));
   const total = totals.find((name) => weightsOf(completions, parts, name));
   const fitted = total === undefined ? undefined : weightsOf(completions, parts, total);
@@ -140,6 +169,7 @@ export async function rewardsOfLog(file: string, options: LogDescription): Promi
     );
   }
   const notes = [
+    ...doubts,
     `Read groups of ${sizes.length > 1 ? `${sizes[0]} to ` : ""}${at(sizes, -1)} in ${steps.length} step(s), as ${settings.use} would weigh them.`,
     `The reward is ${terms.map(({ name, weight }) => `${weight} × ${name}`).join(" + ")}` +
       `${fitted && parts.length > 0 ? `, by the column ${total}` : ""}, and ${outcome} is the outcome.`,

@@ -1,6 +1,7 @@
 import { InputError, parseInput } from "../base/errors.js";
 import { withoutUndefined } from "../base/objects.js";
 import type { Reporter } from "../base/progress.js";
+import { episodeSettingsOf } from "../config/episodes.js";
 import type { SharedSettings } from "../config/measuring.js";
 import { serverSchema } from "../config/measuring.js";
 import { isRun } from "../store/run-reader.js";
@@ -25,5 +26,9 @@ export async function findSource(settings: SharedSettings, reporter: Reporter): 
   const name = model === undefined || isUrl(model) || isRun(model) ? undefined : model;
   const given = typeof endpoint === "string" ? { url: endpoint } : withoutUndefined(endpoint);
   const server = parseInput(serverSchema, { model: name, apiKeyEnv, ...given }, "endpoint");
-  return new RemoteSource(server, promptSettingsOf(settings), reporter);
+  return new RemoteSource(
+    server,
+    { ...promptSettingsOf(settings), ...episodeSettingsOf(settings) },
+    reporter,
+  );
 }

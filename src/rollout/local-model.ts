@@ -2,7 +2,9 @@
 
 import type { Reporter } from "../base/progress.js";
 import { announcer, downloadEvents } from "../base/progress.js";
+import type { EpisodeSettings } from "../config/episodes.js";
 import { Model } from "../engine/model.js";
+import { inspectDevice } from "../engine/start.js";
 import type { ModelFiles } from "../model/source.js";
 import { hashWeights } from "../store/content-hashes.js";
 import { findModel, rememberedPrompt } from "../store/find-model.js";
@@ -10,11 +12,13 @@ import type { DeviceSettings } from "../tensor/device.js";
 import type { TextFormat } from "../text/prompt.js";
 import type { PromptSettings } from "../text/prompt-settings.js";
 import { promptSettingsOf } from "../text/prompt-settings.js";
+import { LazyEpisodes } from "./episodes/lazy-episodes.js";
 import { checkPromptLengths, loadTextFormat } from "./text-format.js";
 import { tokenSource } from "./token-source.js";
 import type { GenerateOptions, GroupRequest, NamedSource } from "./types.js";
 
 export type LocalSettings = { model: string; revision?: string; scalarHead?: boolean } & PromptSettings &
+  EpisodeSettings &
   Partial<DeviceSettings>;
 
 /** A frozen model, ready to answer. Whoever opened it closes `model`. */
@@ -30,6 +34,7 @@ export class LocalSource implements NamedSource {
   readonly #files: ModelFiles;
   readonly #settings: LocalSettings;
   readonly #reporter: Reporter;
+  readonly #episodes: LazyEpisodes;
   #textFormat?: TextFormat;
   #weightsHash?: Promise<string>;
   #model?: Promise<Model>;
@@ -39,6 +44,7 @@ export class LocalSource implements NamedSource {
     this.#files = files;
     this.#settings = settings;
     this.#reporter = reporter;
+    this.#episodes = new LazyEpisodes(settings, reporter);
   }
 
   /** Finds or downloads the model's files, without loading them. */
@@ -51,13 +57,18 @@ export class LocalSource implements NamedSource {
   }
 
   get textFormat(): TextFormat {
-    this.#textFormat ??= loadTextFormat(this.#files.folder, promptSettingsOf(this.#settings));
+    this.#textFormat ??= loadTextFormat(this.#files, promptSettingsOf(this.#settings));
     return this.#textFormat;
   }
 
   async identity(): Promise<string> {
     this.#weightsHash ??= hashWeights(this.#files);
-    return `weights ${await this.#weightsHash}${this.#settings.precision === "bf16" ? " in bf16" : ""}`;
+    const { device = "auto", precision: asked = "auto", threads } = this.#settings;
+    const { precision } =
+      asked === "auto"
+        ? await inspectDevice({ device, precision: asked, threads }, announcer(this.#reporter))
+        : { precision: asked };
+    return `weights ${await this.#weightsHash}${precision === "bf16" ? " in bf16" : ""}${this.#episodes.identity}`;
   }
 
   /** Loads the model if need be. */
@@ -70,15 +81,19 @@ export class LocalSource implements NamedSource {
   }
 
   async generate(requests: readonly GroupRequest[], options: GenerateOptions): Promise<void> {
-    checkPromptLengths(
-      this.textFormat,
-      requests.map(({ row }) => row),
-    );
+    const episodes = await this.#episodes.open();
+    if (!episodes) {
+      checkPromptLengths(
+        this.textFormat,
+        requests.map(({ row }) => row),
+      );
+    }
     const { model, textFormat } = await this.open();
-    await tokenSource(model, textFormat).generate(requests, options);
+    await tokenSource(model, textFormat, { episodes }).generate(requests, options);
   }
 
   async close(): Promise<void> {
+    await this.#episodes.close();
     const opened = await this.#model?.catch(() => undefined);
     this.#model = undefined;
     await opened?.close();

@@ -6,12 +6,20 @@ import { Endpoint } from "../base/endpoint.js";
 import { InputError, RunError } from "../base/errors.js";
 import { HttpError } from "../base/http.js";
 import type { Reporter } from "../base/progress.js";
+import type { EpisodeSettings } from "../config/episodes.js";
 import type { serverSchema } from "../config/measuring.js";
 import { placeOf } from "../data/source.js";
 import { messagesOf, type PromptSettings } from "../text/prompt-settings.js";
 import { cutAtStop, stopStrings } from "../text/stop.js";
-import { plainSampling } from "./plain-sampling.js";
-import type { Completion, GenerateOptions, GroupRequest, NamedSource } from "./types.js";
+import { LazyEpisodes } from "./episodes/lazy-episodes.js";
+import {
+  type AskServer,
+  type ServerReply,
+  serverResponder,
+  toolCallsSchema,
+} from "./episodes/server-responder.js";
+import { ollamaWarning, plainSampling } from "./plain-sampling.js";
+import type { Completion, GenerateOptions, GroupRequest, NamedSource, Sampling } from "./types.js";
 
 type Server = z.output<typeof serverSchema>;
 type Body = Record<string, unknown>;
@@ -20,13 +28,17 @@ const text = z.string().nullish();
 const modelsSchema = z.object({ data: z.array(z.object({ id: z.string(), owned_by: text })) });
 const choiceSchema = z.object({
   text,
-  message: z.object({ content: text, reasoning_content: text, reasoning: text }).optional(),
+  message: z
+    .object({ content: text, reasoning_content: text, reasoning: text, tool_calls: toolCallsSchema })
+    .optional(),
   finish_reason: text,
 });
 const replySchema = z.object({
   model: text.catch(undefined),
   choices: z.tuple([choiceSchema], z.unknown()),
-  usage: z.object({ completion_tokens: z.number().optional() }).nullish(),
+  usage: z
+    .object({ prompt_tokens: z.number().optional(), completion_tokens: z.number().optional() })
+    .nullish(),
 });
 
 /** A server that parses reasoning hands it over apart from the answer, and without its tags. */
@@ -44,24 +56,38 @@ export class RemoteSource implements NamedSource {
   readonly #reporter: Reporter;
   readonly #server: Server;
   readonly #prompt: PromptSettings;
+  readonly #episodes: LazyEpisodes;
+  #endpoint: Endpoint | undefined;
   #common: Promise<Body> | undefined;
   #capField = "max_tokens";
 
-  constructor(server: Server, prompt: PromptSettings, reporter: Reporter) {
+  constructor(server: Server, prompt: PromptSettings & EpisodeSettings, reporter: Reporter) {
     this.#server = server;
     this.#prompt = prompt;
     this.name = server.model ? `${server.model} at ${server.url}` : server.url;
     this.#reporter = reporter;
+    this.#episodes = new LazyEpisodes(prompt, reporter);
   }
 
   async identity(): Promise<string> {
-    return this.#server.body ? `${this.name} with ${JSON.stringify(this.#server.body)}` : this.name;
+    const { body } = this.#server;
+    return (body ? `${this.name} with ${JSON.stringify(body)}` : this.name) + this.#episodes.identity;
   }
 
   async generate(requests: readonly GroupRequest[], options: GenerateOptions): Promise<void> {
-    const endpoint = new Endpoint(this.#server);
+    this.#endpoint ??= new Endpoint(this.#server);
+    const endpoint = this.#endpoint;
     this.#common ??= this.#commonFields(options.signal);
     const common = await this.#common;
+    const episodes = await this.#episodes.open();
+    if (episodes) {
+      const ask: AskServer = (fields, { seed, ...sampling }) => {
+        const body = { ...common, temperature: sampling.temperature, seed: seed % 2 ** 31, ...fields };
+        return this.#send(endpoint, "chat/completions", body, { ...sampling, place: "an episode" });
+      };
+      const responder = serverResponder(ask, this.#prompt, episodes.limits.maxEpisodeTokens);
+      return episodes.against(responder).generate(requests, options);
+    }
     const limit = pLimit(this.#server.concurrency);
     const completing = requests.flatMap((request, place) =>
       request.seeds.map((seed, index) =>
@@ -74,7 +100,9 @@ export class RemoteSource implements NamedSource {
     await Promise.all(completing).finally(limit.clearQueue);
   }
 
-  async close(): Promise<void> {}
+  close(): Promise<void> {
+    return this.#episodes.close();
+  }
 
   /** The fields of every request. A server that is not there at all fails here, without a minute of retries. */
   async #commonFields(signal: AbortSignal): Promise<Body> {
@@ -90,10 +118,17 @@ export class RemoteSource implements NamedSource {
         `${url} serves several models. Name one with --model, or as {url, model}: ${names.join(", ")}`,
       );
     }
+    // Ollama names a model's publisher as its owner, and its own models' as "library". Its tags follow a colon.
+    const owner = listed[0]?.owned_by;
+    const isOllama =
+      owner === "library" ||
+      owner === "ollama" ||
+      (new URL(url).port === "11434" && listed[0]?.id.includes(":"));
+    if (isOllama) this.#reporter.onWarning?.(ollamaWarning);
     const stop = stopStrings(this.#prompt.stop);
     return {
       model: model ?? listed[0]?.id,
-      ...plainSampling(listed[0]?.owned_by),
+      ...plainSampling(isOllama ? "ollama" : owner),
       ...(stop.length > 0 && { stop }),
     };
   }
@@ -126,13 +161,38 @@ export class RemoteSource implements NamedSource {
     options: GenerateOptions,
   ): Promise<Completion> {
     const [path, question] = this.#question(request);
+    const place = placeOf(request.row) ?? "a row";
+    const { text, author, tokens, truncated } = await this.#send(
+      endpoint,
+      path,
+      { ...fields, ...question },
+      { ...options, place },
+    );
+    const start = request.start?.text ?? "";
+    // Some servers repeat the start that they were given.
+    const added = text.startsWith(start) ? text.slice(start.length) : text;
+    return { text: start + cutAtStop(added, this.#prompt.stop), author, tokens, truncated };
+  }
+
+  /** `place` names what is asked, in a failure's message. */
+  async #send(
+    endpoint: Endpoint,
+    path: string,
+    fields: Body,
+    options: Sampling & { place: string },
+  ): Promise<ServerReply> {
     const capField = this.#capField;
-    const body = { ...fields, ...question, [capField]: options.maxTokens, ...this.#server.body };
+    const body = { ...fields, [capField]: options.maxTokens, ...this.#server.body };
     let reply: unknown;
     try {
       const onRetry = ({ message }: Error): void =>
         this.#reporter.onProgress?.(`Trying again: ${message}`, { transient: true });
-      reply = await endpoint.request(path, { body, signal: options.signal, onRetry });
+      reply = await endpoint.request(path, {
+        body,
+        optional: ["seed", "top_p"],
+        signal: options.signal,
+        onRetry,
+      });
     } catch (error) {
       if (!(error instanceof HttpError)) throw error;
       if (
@@ -141,23 +201,23 @@ export class RemoteSource implements NamedSource {
         /use .?max_completion_tokens/i.test(error.message)
       ) {
         this.#capField = "max_completion_tokens";
-        return this.#complete(endpoint, request, fields, options);
+        return this.#send(endpoint, path, fields, options);
       }
       const advice =
         error.status === 401 || error.status === 403
           ? "Put the key in an environment variable, and name that with --api-key-env."
           : "What was sampled is stored, and the same command goes on from there.";
-      throw new RunError(`${placeOf(request.row) ?? "a row"}: ${error.message}. ${advice}`);
+      throw new RunError(`${options.place}: ${error.message}. ${advice}`, { cause: error });
     }
     const parsed = replySchema.safeParse(reply).data;
     if (!parsed) throw new RunError(`${this.#server.url} did not answer as an OpenAI-compatible server does`);
     const [choice] = parsed.choices;
-    const written = textOf(choice);
-    const start = request.start?.text ?? "";
-    // Some servers repeat the start that they were given.
-    const added = written.startsWith(start) ? written.slice(start.length) : written;
     return {
-      text: start + cutAtStop(added, this.#prompt.stop),
+      content: choice.message?.content ?? "",
+      reasoning: choice.message?.reasoning_content ?? choice.message?.reasoning ?? undefined,
+      toolCalls: choice.message?.tool_calls,
+      text: textOf(choice),
+      promptTokens: parsed.usage?.prompt_tokens,
       author: parsed.model ?? undefined,
       tokens: parsed.usage?.completion_tokens,
       truncated: choice.finish_reason === "length",

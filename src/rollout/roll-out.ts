@@ -73,13 +73,13 @@ export async function scoreGroup(
   { step, signal }: Pick<RollOutOptions, "step" | "signal">,
 ): Promise<Episode[]> {
   // A reward gets its own copies: what it does to them must not change what is trained on or stored.
-  const shown = completions.map(({ text, ids, truncated, row: own, calls, episode }) => ({
+  const shown = completions.map(({ text, ids, truncated, row: own, callIds, episode }) => ({
     text,
     tokenIds: ids && [...ids],
     truncated,
     row: own,
     episode: structuredClone(episode),
-    calls: calls?.map(({ promptIds, sample }) => ({ promptIds: [...promptIds], tokenIds: [...sample.ids] })),
+    calls: structuredClone(callIds),
   }));
   const scores = await scorer.scoreGroup({ row, completions: shown, step, signal });
   return completions.map((completion, index) => ({ ...completion, ...at(scores, index) }));

@@ -55,7 +55,8 @@ export class SampleCollector implements Source<StoredRequest> {
         if (options.signal.aborted) return;
         const { number, missing } = at(gaps, gap);
         const key = at(missing, seed);
-        this.log.append(key, completion);
+        // The surroundings may work the next time.
+        if (completion.episode?.end !== "fault") this.log.append(key, completion);
         this.generated.completions++;
         this.generated.tokens += completion.tokens ?? 0;
         options.onCompletion(number, key.index, completion);

@@ -3,14 +3,18 @@ import { toJson } from "../base/json.js";
 import { placeOf } from "../data/layout.js";
 import type { Row } from "../data/types.js";
 import { readArchitecture } from "../model/families/index.js";
+import type { ModelFiles } from "../model/source.js";
 import type { TextFormat } from "../text/prompt.js";
 import { createPrompter } from "../text/prompt.js";
 import type { PromptSettings } from "../text/prompt-settings.js";
 import { stopStrings } from "../text/stop.js";
 import { loadTokenizer } from "../text/tokenizer.js";
 
-export function loadTextFormat(folder: string, settings: PromptSettings): TextFormat {
-  const tokenizer = loadTokenizer(folder);
+export function loadTextFormat(
+  { folder, tokenizerFolder }: ModelFiles,
+  settings: PromptSettings,
+): TextFormat {
+  const tokenizer = loadTokenizer(tokenizerFolder);
   const { maxPositions } = readArchitecture(folder);
   return {
     tokenizer,

@@ -1,7 +1,6 @@
 // A problem is what is asked, and a call is one request to the model. An episode is one scored attempt at a problem,
 // and a group is a problem's episodes.
 
-import type { EpisodeLog } from "../data/episode.js";
 import type { Row } from "../data/types.js";
 import type { Sample } from "../sampler/types.js";
 import type { StoredCompletion } from "../store/sample-log.js";
@@ -19,8 +18,6 @@ export interface Call {
 export interface Completion extends StoredCompletion {
   /** Absent where it came from a store, a file, or a server that gives only text. */
   calls?: Call[];
-  /** Under `tools`, `environment` or `agent`. `text` is then the last reply, and `ids` are those of all replies. */
-  episode?: EpisodeLog;
   /** Its own columns, where it came from a file. */
   row?: Row;
 }

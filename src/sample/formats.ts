@@ -32,10 +32,29 @@ export function rowWith(row: Row, columns: object): object {
   return { ...Object.fromEntries(kept), ...columns };
 }
 
+/** What a sample said. The ids of an episode's calls differ even where its calls don't. */
+function wordsOf({ text, episode }: Judged): string {
+  const turns = episode?.messages.map(({ content, tool_calls }) => [
+    content,
+    tool_calls?.map((call) => call.function),
+  ]);
+  return turns ? JSON.stringify(turns) : text;
+}
+
+/** A completion, or an episode in OpenAI's layout. Turns that the model did not write, or finish, are not to be trained. */
+function columnsOf({ text, episode }: Judged): object {
+  if (!episode) return { completion: text };
+  const whole = episode.turns.flatMap(({ message, cut }) => (cut ? [] : [message]));
+  const messages = episode.messages.map((message, place) =>
+    message.role === "assistant" && !whole.includes(place) ? { ...message, weight: 0 } : message,
+  );
+  return { messages, tools: episode.tools };
+}
+
 /** Judged, and without repeats. */
 function distinct(samples: readonly Judged[]): Judged[] {
   const judged = samples.filter(({ correct }) => correct !== null);
-  return [...groupBy(judged, ({ text }) => text).values()].map((same) => at(same, 0));
+  return [...groupBy(judged, wordsOf).values()].map((same) => at(same, 0));
 }
 
 /** Right and wrong ones in turn, so that a cap keeps both. */
@@ -51,17 +70,26 @@ export function solveRateOf({ samples }: Group): number {
 
 /** `prm` samples further, and has a file of its own. */
 export const formats: Record<Exclude<FormatName, "prm">, Format> = {
-  best({ row, best: { text, correct, reward, answer = null, truncated, scores } }) {
+  best({ row, best }) {
+    const { correct, reward, answer = null, truncated, scores, episode } = best;
     const learned = Object.entries(scores).map(([name, score]) => [`${name}_score`, score]);
     const verdict = { extracted_answer: answer, correct, reward, truncated, ...Object.fromEntries(learned) };
-    return [rowWith(row, { completion: text, ...verdict })];
+    return [
+      rowWith(row, {
+        ...columnsOf(best),
+        ...verdict,
+        ...(episode && { end: episode.end, result: episode.result }),
+      }),
+    ];
   },
   // Training ends every completion with EOS, so one that was cut off would teach the model to stop there.
   sft: ({ row, samples }, { keep }) =>
     ranked(distinct(samples))
-      .filter(({ correct, truncated }) => correct && !truncated)
+      .filter(
+        ({ correct, truncated, episode }) => correct && !truncated && (!episode || episode.end === "done"),
+      )
       .slice(0, keep)
-      .map(({ text }) => rowWith(row, { completion: text })),
+      .map((sample) => rowWith(row, columnsOf(sample))),
   pairs({ row, samples }, { keep = 1 }) {
     const order = ranked(distinct(samples));
     const finished = order.filter(({ truncated }) => !truncated);

@@ -68,10 +68,11 @@ async function groupOf(
   const { scorer, rankers, settings, reporter } = context;
   const judged: Judged[] = scorer
     ? await judge(scorer, row, completions, reporter.signal)
-    : completions.map(({ text, tokens, truncated }) => ({
+    : completions.map(({ text, tokens, truncated, episode }) => ({
         text,
         tokens,
         truncated,
+        episode,
         correct: null,
         reward: null,
       }));

@@ -5,7 +5,9 @@ import { join, resolve } from "node:path";
 import { withCleanUps } from "../base/clean-up.js";
 import { InputError } from "../base/errors.js";
 import { syncPath } from "../base/files.js";
-import { downloadEvents, keepingWarnings, type Reporter } from "../base/progress.js";
+import { keepingWarnings, type Reporter, readingEvents } from "../base/progress.js";
+import { agentKeyOf } from "../config/episodes.js";
+import { problemRules } from "../config/problem-rules.js";
 import {
   type FormatName,
   formatsOf,
@@ -16,6 +18,7 @@ import {
 } from "../config/sample.js";
 import { promptColumns } from "../config/shared.js";
 import { sampleStoreConfig, withSampleStoreConfig } from "../config/stored.js";
+import { refuseHugePrompts } from "../data/problem.js";
 import { readRows } from "../data/source.js";
 import type { Row } from "../data/types.js";
 import { openRankers } from "../evaluate/rankers.js";
@@ -25,7 +28,7 @@ import { RemoteSource } from "../rollout/remote-source.js";
 import { Scorers } from "../rollout/rewards.js";
 import { SampleCollector } from "../rollout/sample-collector.js";
 import { defaultFolder, originOf, readSampleManifest, SampleStore } from "../store/sample-store.js";
-import { checkPromptTemplate } from "../text/prompt-settings.js";
+import { checkPromptTemplate, promptSettingsOf } from "../text/prompt-settings.js";
 import { fullSpec, outcomeIndex } from "../verify/spec.js";
 import { type Output, type Summary, stagingOf, writeOutputs } from "./outputs.js";
 
@@ -77,13 +80,15 @@ export async function sampleModel(options: SampleOptions): Promise<SampleResult>
   const chosen = namesFile(out) ? folderBeside(out, names) : out;
 
   const rows = await readRows(given.data, {
+    ...promptSettingsOf(given),
     columns,
     require: promptColumns(given),
-    ...downloadEvents(reporter),
+    ...readingEvents(reporter),
   });
   checkPromptTemplate(given, rows);
+  refuseHugePrompts(rows, problemRules(given));
   const settings = fittedTo(rows, given);
-  const heldOut = names.some((name) => name !== "best") ? countHeldOut(model, rows) : 0;
+  const heldOut = names.some((name) => name !== "best") ? countHeldOut(model, rows, problemRules(given)) : 0;
   if (heldOut > 0)
     reporter.onWarning?.(
       `${model} held out ${heldOut} of these prompts. Training on them would spoil that test.`,
@@ -96,8 +101,9 @@ export async function sampleModel(options: SampleOptions): Promise<SampleResult>
     const source = await findSource(settings, reporter);
     onClose(() => source.close());
     const origin = originOf(await source.identity(), rows, settings);
-    const manifest = { job: "sample", origin, config: sampleStoreConfig(given), wait: !chosen } as const;
-    const folder = chosen ?? defaultFolder("sample", source.name, origin, source instanceof RemoteSource);
+    const manifest = { job: "sample", origin, ...sampleStoreConfig(given), wait: !chosen } as const;
+    const served = source instanceof RemoteSource || agentKeyOf(settings) !== undefined;
+    const folder = chosen ?? defaultFolder("sample", source.name, origin, served);
     const store = await SampleStore.open(folder, manifest, reporter);
     onClose(() => store.close());
 

@@ -1,11 +1,15 @@
 import { groupBy, mean, sum } from "../base/arrays.js";
 import { bisect } from "./distributions.js";
 import { type Estimate, shareInterval } from "./intervals.js";
+import { problemMeans } from "./problems.js";
 
 export interface Prediction {
   /** The chance given to being right, from 0 to 1. */
   confidence: number;
-  correct: boolean;
+  /** Between 0 and 1 where a tie is broken at random. */
+  correct: boolean | number;
+  /** Predictions of one problem count as one in an interval. */
+  problem?: string;
 }
 
 /** The predictions whose confidence is above `from` and at most `to`. The first bin includes 0. */
@@ -25,6 +29,10 @@ export interface Calibration {
   reliability: ReliabilityBin[];
 }
 
+export function brierScore({ confidence, correct }: Prediction): number {
+  return Number(correct) * (1 - confidence) ** 2 + (1 - Number(correct)) * confidence ** 2;
+}
+
 export function calibration(predictions: readonly Prediction[], bins = 10): Calibration {
   // Shares of votes fall on bin edges, where rounding must not decide the side.
   const binOf = ({ confidence }: Prediction): number => Math.max(0, Math.ceil(confidence * bins - 1e-9) - 1);
@@ -35,14 +43,14 @@ export function calibration(predictions: readonly Prediction[], bins = 10): Cali
       to: (bin + 1) / bins,
       count: members.length,
       confidence: mean(members.map(({ confidence }) => confidence)),
-      accuracy: shareInterval(members.map(({ correct }) => Number(correct))),
+      accuracy: shareInterval(problemMeans(members, ({ correct }) => correct)),
     }));
   const gaps = reliability.map(
     ({ count, confidence, accuracy }) => count * Math.abs(confidence - accuracy.value),
   );
   return {
     ece: sum(gaps) / predictions.length,
-    brier: shareInterval(predictions.map(({ confidence, correct }) => (confidence - Number(correct)) ** 2)),
+    brier: shareInterval(problemMeans(predictions, brierScore)),
     reliability,
   };
 }
@@ -60,11 +68,14 @@ export function fitTemperature(loss: (temperature: number) => number): number {
 /** The divisor of the confidences' log-odds that makes the outcomes likeliest. Above 1 is overconfidence. */
 export function confidenceTemperature(predictions: readonly Prediction[]): number {
   // A unanimous vote has infinite log-odds, which no temperature could mend.
-  const margins = predictions.map(({ confidence, correct }) => {
+  const lossAt = (temperature: number, { confidence, correct }: Prediction): number => {
     const bounded = Math.min(0.999, Math.max(0.001, confidence));
-    return (correct ? 1 : -1) * Math.log(bounded / (1 - bounded));
-  });
+    const margin = Math.log(bounded / (1 - bounded)) / temperature;
+    return (
+      Number(correct) * Math.log1p(Math.exp(-margin)) + (1 - Number(correct)) * Math.log1p(Math.exp(margin))
+    );
+  };
   return fitTemperature((temperature) =>
-    sum(margins.map((margin) => Math.log1p(Math.exp(-margin / temperature)))),
+    sum(predictions.map((prediction) => lossAt(temperature, prediction))),
   );
 }

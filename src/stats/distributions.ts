@@ -70,3 +70,22 @@ export function studentMiss(critical: number, degrees: number, shift: number): n
   }
   return total;
 }
+
+/** The chance of at least `successes`, which is 1 or more, in `trials`. */
+export function binomialTail(successes: number, trials: number, chance: number): number {
+  return incompleteBeta(chance, successes, trials - successes + 1);
+}
+
+/** Fisher's exact test, one-sided: the chance that a second sample has so few successes, if both have one rate. */
+export function fisherTail(
+  first: { successes: number; trials: number },
+  second: { successes: number; trials: number },
+): number {
+  const logChoose = (n: number, k: number): number => logGamma(n + 1) - logGamma(k + 1) - logGamma(n - k + 1);
+  const successes = first.successes + second.successes;
+  const all = logChoose(first.trials + second.trials, successes);
+  let chance = 0;
+  for (let own = Math.max(0, successes - first.trials); own <= second.successes; own++)
+    chance += Math.exp(logChoose(second.trials, own) + logChoose(first.trials, successes - own) - all);
+  return chance;
+}

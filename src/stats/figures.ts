@@ -51,3 +51,7 @@ export function describeChange(change: StoredEstimate, write: (value: number) =>
   const unit = write === points ? " points" : "";
   return `${write(change.value)}${unit} (${interval ? `95% interval ${interval}` : "too few for an interval"})`;
 }
+
+export function testName({ test }: { test: "mcnemar" | "t" }): string {
+  return test === "mcnemar" ? "exact McNemar" : "paired t-test";
+}

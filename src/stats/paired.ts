@@ -1,5 +1,5 @@
 import { at, mean, range } from "../base/arrays.js";
-import { fairCoinCdf, studentTail, z95 } from "./distributions.js";
+import { binomialTail, bisect, fairCoinCdf, studentTail, z95 } from "./distributions.js";
 import { type Estimate, isBinary, meanInterval } from "./intervals.js";
 import { variance } from "./summary.js";
 
@@ -20,16 +20,28 @@ export function exactMcNemar(gained: number, lost: number): number {
   return Math.min(1, 2 * fairCoinCdf(Math.min(gained, lost), gained + lost));
 }
 
-/** Agresti and Min's interval: Wald's with half a pair added to each cell, so that few changes leave a width. */
+/** Clopper and Pearson's lower bound for the share of changed pairs that went the leading way, as a change in accuracy. */
+function exactMargin(leading: number, trailing: number, pairs: number): number {
+  const share = bisect((chance) => binomialTail(leading, leading + trailing, chance) > 0.025, 0, 1);
+  return Math.min(0, ((2 * share - 1) * (leading + trailing)) / pairs);
+}
+
+/**
+ * Agresti and Min's interval: Wald's with half a pair added to each cell, so that few changes leave a width. Where it
+ * would exclude zero and the exact test does not, its inner bound is the exact one, so the two never disagree.
+ */
 function changeInterval(gained: number, lost: number, pairs: number): Estimate {
   const size = pairs + 2;
   const centre = (gained - lost) / size;
   const half = (z95 * Math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / size)) / size;
-  return {
+  const interval = {
     value: (gained - lost) / pairs,
     low: Math.max(-1, centre - half),
     high: Math.min(1, centre + half),
   };
+  if (exactMcNemar(gained, lost) < 0.05) return interval;
+  if (interval.low > 0) return { ...interval, low: exactMargin(gained, lost, pairs) };
+  return interval.high < 0 ? { ...interval, high: -exactMargin(lost, gained, pairs) } : interval;
 }
 
 function pairedT(changes: readonly number[]): number {
@@ -41,14 +53,16 @@ function pairedT(changes: readonly number[]): number {
 /** A problem's score. It is null, absent or NaN where the problem could not be judged. */
 export type Score = number | boolean | null | undefined;
 
+export function isJudgedScore(score: Score): boolean {
+  return Number.isFinite(Number(score ?? Number.NaN));
+}
+
 /** Each list holds one side's scores of the same problems. Leaves out the problems that any side lacks. */
 export function judgedByAll(sides: readonly (readonly Score[])[]): number[][] {
   const { length } = at(sides, 0);
   const uneven = sides.find((side) => side.length !== length);
   if (uneven) throw new RangeError(`cannot pair ${length} scores with ${uneven.length}`);
-  const judged = range(length).filter((problem) =>
-    sides.every((side) => Number.isFinite(Number(side[problem] ?? Number.NaN))),
-  );
+  const judged = range(length).filter((problem) => sides.every((side) => isJudgedScore(side[problem])));
   return sides.map((side) => judged.map((problem) => Number(side[problem])));
 }
 

@@ -39,6 +39,5 @@ export function winnerAccuracy(ballots: readonly GradedBallot[]): number {
 /** The winner's share of all the ballots, as a forecast of whether it is right. */
 export function voteConfidence(ballots: readonly GradedBallot[]): Prediction {
   const winners = tally(ballots)[0]?.ballots ?? [];
-  const right = winners.filter(({ correct }) => correct);
-  return { confidence: winners.length / ballots.length, correct: right.length > winners.length / 2 };
+  return { confidence: winners.length / ballots.length, correct: winnerAccuracy(ballots) };
 }

@@ -6,6 +6,7 @@ import { codeOf, InputError } from "../base/errors.js";
 import type { Release } from "../base/lock.js";
 import { acquireLock, describeLock } from "../base/lock.js";
 import type { Reporter } from "../base/progress.js";
+import { isLocationFile } from "./portable.js";
 
 export const lockName = ".lock";
 
@@ -26,7 +27,9 @@ export function isScrap(name: string): boolean {
 
 /** The names in a folder, without its lock and its scraps. */
 export function contentsOf(folder: string): string[] {
-  return readdirSync(folder).filter((name) => name !== lockName && !name.endsWith(".tmp"));
+  return readdirSync(folder).filter(
+    (name) => name !== lockName && !isLocationFile(name) && !name.endsWith(".tmp"),
+  );
 }
 
 /** A model's name as part of a folder's. */

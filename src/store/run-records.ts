@@ -1,9 +1,11 @@
 // What a run stores. Every later release must read these, so a change needs a new format and a migration.
-import type { Prompt } from "../data/types.js";
+
+import type { EpisodeLog } from "../data/episode.js";
+import type { Prompt, Row } from "../data/types.js";
 import type { BaseModel } from "../model/adapter-config.js";
 import type { Metrics } from "../objective/types.js";
 import type { Estimate } from "../stats/intervals.js";
-import type { PairedDifference } from "../stats/paired.js";
+import type { ProblemComparison, ProblemTag } from "../stats/problems.js";
 import type { StepScore, Verdict } from "../verify/types.js";
 
 /** run.json */
@@ -15,11 +17,21 @@ export interface RunManifest {
   /** The base weights, with their commit if they came from the hub. */
   model: BaseModel;
   dataHash: string;
+  /** If it trained with tools: the syntax of their calls, or `prompted` where our own prompt declared them. */
+  toolFormat?: string;
   versions: { "rlvr-ts": string; node: string; libtorch: string };
   device: string;
   threads: number;
   precision: string;
   kernels: string;
+  /** What the run chose where the config left it open. */
+  chosen?: { samplerPrecision: "full" | "int8"; microBatchTokens: number; activationCheckpointing: boolean };
+  /** A hash of the kind of machine that it chose that for. */
+  machine?: string;
+  /** Of the starting weights, where they are files on this machine. */
+  modelHash?: string;
+  /** Release 0.1.0 began it, and it keeps that release's split. */
+  firstReleaseSplit?: boolean;
 }
 
 /** A line of metrics.jsonl. */
@@ -52,20 +64,25 @@ export interface RolloutRecord {
   advantage: number | null;
   /** Where tokens differ in advantage: spans of the text, each with its own. */
   credit?: { start: number; end: number; advantage: number }[];
+  /** Under `tools`, `environment` or `agent`. `completion` is then the last reply. */
+  episode?: EpisodeLog;
 }
 
 /** One held-out row at one step. It has what the method measures. */
-export interface EvaluatedRow {
+export interface EvaluatedRow extends Partial<ProblemTag> {
   prompt: Prompt;
   expected?: unknown;
   /** The greedy completion. */
   completion?: string;
+  /** So that a changed reward can grade it again. */
+  tokenIds?: number[];
   tokens?: number;
   truncated?: boolean;
   answer?: string;
   reason?: string;
   correct?: boolean | null;
   reward?: number | null;
+  episode?: EpisodeLog;
   /** An offline method's own loss. */
   loss?: number;
   /** How far the model agrees with the row's preference or labels, from 0 to 1. */
@@ -77,7 +94,13 @@ export interface Evaluation {
   step: number;
   set: string;
   rows: number;
+  /** The means are over these, and each is the mean of its rows. Absent in format 1. */
+  problems?: number;
   metrics: Metrics;
+  /** The rewards' calls and failures, under the names that a step gives them. */
+  faults?: Metrics;
+  /** The rewards have changed since, and its answers could not be graded again. */
+  stale?: boolean;
 }
 
 /** Means over a stretch of text. `confidence` is the likeliest token's probability, and `hits` how often it came. */
@@ -118,9 +141,11 @@ export interface RunWarning {
   message: string;
 }
 
-export interface Comparison extends PairedDifference {
+export interface Comparison extends ProblemComparison {
   set: string;
   measure: "accuracy" | "loss" | "agreement";
+  /** Of a change in accuracy: the part from problems on which one side gave no readable answer. */
+  format?: Estimate;
 }
 
 export interface SampleChange {
@@ -144,5 +169,22 @@ export interface RunSummary {
   samples: SampleChange[];
   /** What the reward terms did to the advantages, in sentences. */
   diagnosis: string[];
+  /** For each reward, its calls in all training steps and how many of them failed. */
+  rewardCalls?: { term: string; calls: number; nulls: number; throws: number; timeouts: number }[];
+  /** Steps with an update that was not applied, because its gradient was not finite. */
+  skippedUpdates?: number;
   warnings: RunWarning[];
+}
+
+/** ending.json: how a run, a pipeline or a study's cell last ended. */
+export interface Ending {
+  /** `killed` is never stored: it is what no ending and no living process come to. */
+  how: "finished" | "stopped" | "failed" | "killed";
+  reason: string;
+}
+
+/** A line of held-out.jsonl. The validation rows of early stopping are not among them. */
+export interface HeldOutRecord {
+  set: string;
+  row: Row;
 }

@@ -1,12 +1,17 @@
 // Writing a run's folder. Logs may run ahead of the last checkpoint; resuming cuts them back to it.
 
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { at, sum } from "../base/arrays.js";
-import { syncPath, writeJson } from "../base/files.js";
+import { replaceFile, syncPath, writeJson } from "../base/files.js";
+import { isPlainData } from "../base/json.js";
 import { appendLines, readLines, writeLines } from "../base/json-lines.js";
+import { withRelativePaths } from "../base/paths.js";
+import type { Row } from "../data/types.js";
 import { type Progress, restoreCheckpoint, type Stateful, writeCheckpoint } from "./checkpoints.js";
+import { recordingEnding } from "./ending.js";
 import { isScrap, openFolder } from "./folder.js";
+import { writePortable } from "./portable.js";
 import { layout, RunReader, stepOf } from "./run-reader.js";
 import type {
   EvaluatedRow,
@@ -33,6 +38,12 @@ const probeEvent = ({ step, perplexity, ece, brier }: Probe): Event => [
 ];
 const warningEvent = ({ step, kind, message }: RunWarning): Event => [step, "warnings", { [kind]: message }];
 
+interface RunInputs {
+  inputs?: readonly string[];
+  trainedOn?: Iterable<string>;
+  heldOut?: Record<string, Row[]>;
+}
+
 export class RunWriter extends RunReader {
   #release = (): void => {};
   /** Files written since the last checkpoint, which must reach the disk before the next one does. */
@@ -46,8 +57,13 @@ export class RunWriter extends RunReader {
     return run;
   }
 
-  start(manifest: RunManifest): void {
-    writeJson(this.path("manifest"), manifest);
+  /** `inputs` are the absolute paths in the manifest. */
+  start(manifest: RunManifest, { inputs = [], trainedOn = [], heldOut }: RunInputs = {}): void {
+    writePortable(this.path("manifest"), manifest, inputs);
+    replaceFile(this.path("trainedOn"), (file) => writeFileSync(file, [...trainedOn].join("\n")));
+    const records = Object.entries(heldOut ?? {}).flatMap(([set, rows]) => rows.map((row) => ({ set, row })));
+    if (records.length > 0 && records.every(({ row }) => isPlainData(row)))
+      writeLines(this.path("heldOut"), records);
     appendLines(this.path("metrics"), []);
     if (manifest.config.tensorboard === true) this.#startEvents();
   }
@@ -95,12 +111,33 @@ export class RunWriter extends RunReader {
     this.#events?.add(...evaluationEvent(evaluation));
   }
 
+  /** Puts evaluations that were graded again in place of the stored ones. One that is not listed is dropped. */
+  replaceEvaluations(
+    evaluations: readonly { evaluation: Evaluation; rows: readonly EvaluatedRow[] }[],
+  ): void {
+    // The first comes last, since a difference in it is what starts this again after a kill.
+    const write = ({ evaluation, rows }: (typeof evaluations)[number]): void =>
+      writeLines(this.evaluatedRowsFile(evaluation.step, evaluation.set), rows);
+    evaluations.filter(({ evaluation }) => evaluation.step > 0).forEach(write);
+    writeLines(
+      this.path("evaluations"),
+      evaluations.map(({ evaluation }) => evaluation),
+    );
+    evaluations.filter(({ evaluation }) => evaluation.step === 0).forEach(write);
+  }
+
+  /** Runs `job`, and records how it ends. */
+  recordEnding<Result extends { finished: boolean }>(job: () => Promise<Result>): Promise<Result> {
+    return recordingEnding(this.path("ending"), job);
+  }
+
   logProbe(probe: Probe): void {
     this.#append(this.path("probes"), [probe]);
     this.#events?.add(...probeEvent(probe));
   }
 
-  logWarning(warning: RunWarning): void {
+  logWarning({ message, ...rest }: RunWarning): void {
+    const warning = { ...rest, message: withRelativePaths(message) };
     this.#append(this.path("warnings"), [warning]);
     this.#events?.add(...warningEvent(warning));
   }

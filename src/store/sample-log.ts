@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { InputError } from "../base/errors.js";
+import type { CallIds, EpisodeLog } from "../data/episode.js";
 
 /** One completion, before any reward has seen it. */
 export interface StoredCompletion {
@@ -21,6 +22,10 @@ export interface StoredCompletion {
   truncated: boolean;
   /** The model that a server says wrote it. */
   author?: string;
+  /** Under `tools`, `environment` or `agent`. `text` is then the last reply, and `ids` are those of all replies. */
+  episode?: EpisodeLog;
+  /** An episode's exact ids, where the model ran here. */
+  callIds?: CallIds[];
 }
 
 export interface SampleKey {
@@ -86,12 +91,14 @@ export class SampleLog {
     if (!place) throw new RangeError(`no sample is stored as ${nameOf(key)}`);
     const line = Buffer.alloc(place[1]);
     readSync(this.#handle, line, 0, line.length, place[0]);
-    const { text, ids, tokens, truncated } = JSON.parse(line.toString("utf8")) as StoredCompletion;
-    return { text, ids, tokens, truncated };
+    const { text, ids, tokens, truncated, episode, callIds } = JSON.parse(
+      line.toString("utf8"),
+    ) as StoredCompletion;
+    return { text, ids, tokens, truncated, ...(episode && { episode, callIds }) };
   }
 
-  append(key: SampleKey, { text, ids, author, tokens, truncated }: StoredCompletion): void {
-    const completion = { text, ids, author, tokens, truncated };
+  append(key: SampleKey, { text, ids, author, tokens, truncated, episode, callIds }: StoredCompletion): void {
+    const completion = { text, ids, author, tokens, truncated, episode, callIds };
     const line = Buffer.from(`${JSON.stringify({ ...key, ...completion })}\n`);
     writeFileSync(this.#handle, line);
     this.#place({ ...key, ...completion }, line.length);

@@ -6,7 +6,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { InputError } from "../base/errors.js";
 import { readJson, writeJson } from "../base/files.js";
-import { sha256 } from "../base/json.js";
+import { canonicalJson, sha256 } from "../base/json.js";
 import type { Release } from "../base/lock.js";
 import { describeDifferences } from "../base/objects.js";
 import { cachePath } from "../base/paths.js";
@@ -16,6 +16,7 @@ import type { PromptSettings } from "../text/prompt-settings.js";
 import { messagesOf, promptSettingsOf } from "../text/prompt-settings.js";
 import { contentsOf, folderLabel, openFolder } from "./folder.js";
 import { currentFormat, readVersioned } from "./formats.js";
+import { writePortable } from "./portable.js";
 import { isRun } from "./run-reader.js";
 import { SampleLog } from "./sample-log.js";
 
@@ -35,8 +36,8 @@ interface StoreManifest {
   origin: Origin;
   /** The latest config that was run here. */
   config: Record<string, unknown>;
-  /** Set where `evalSize` picks the rows that training would hold out. Without it, they are picked as samples are. */
-  picksHeldOut?: boolean;
+  /** Release 0.1.0 began it, so `evalSize` picks the rows that it did then. */
+  firstReleaseSplit?: boolean;
 }
 
 export function digest(value: unknown): string {
@@ -46,12 +47,20 @@ export function digest(value: unknown): string {
 export function originOf(
   identity: string,
   rows: readonly Row[],
-  settings: PromptSettings & { maxTokens: number; temperature: number; seed: number },
+  settings: PromptSettings & { maxTokens: number; temperature: number; seed: number } & {
+    [Key in "tools" | "environment" | "agent"]?: unknown;
+  },
 ): Origin {
   const prompt = promptSettingsOf(settings);
   const hash = createHash("sha256");
+  // A tool or an environment may read any column.
+  const isEpisode = (settings.tools ?? settings.environment ?? settings.agent) !== undefined;
   for (const row of rows)
-    hash.update(JSON.stringify(messagesOf(row, prompt).map(({ role, content }) => [role, content])));
+    hash.update(
+      isEpisode
+        ? canonicalJson(row)
+        : JSON.stringify(messagesOf(row, prompt).map(({ role, content }) => [role, content])),
+    );
   const { maxTokens, temperature, seed } = settings;
   const prompts = `${rows.length} with hash ${hash.digest("hex").slice(0, 16)}`;
   return { model: identity, ...prompt, prompts, maxTokens, temperature, seed };
@@ -75,8 +84,8 @@ function hasResults(folder: string): boolean {
 }
 
 /**
- * Its name changes with whatever would make its samples stale. A server's weights can change unseen, so where
- * one is `served`, only an unfinished job is taken up again.
+ * Its name changes with whatever would make its samples stale. A server's weights can change unseen, as can
+ * what a tool reads, so where either is `served`, only an unfinished job is taken up again.
  */
 export function defaultFolder(job: SampleJob, model: string, origin: Origin, served: boolean): string {
   // A recipe's run lies in the cache, which is no place for results.
@@ -111,7 +120,11 @@ export class SampleStore {
   /** Refuses a folder that holds anything but samples of the same origin. `wait`: queue for its lock. */
   static async open(
     folder: string,
-    { wait, ...manifest }: Omit<StoreManifest, "format"> & { wait: boolean },
+    {
+      wait,
+      inputs,
+      ...manifest
+    }: Omit<StoreManifest, "format"> & { wait: boolean; inputs: readonly string[] },
     reporter: Reporter,
   ): Promise<SampleStore> {
     const release = await openFolder(
@@ -121,7 +134,12 @@ export class SampleStore {
     );
     try {
       checkFolder(folder, manifest);
-      writeJson(join(folder, manifestFile), { format: currentFormat, ...manifest });
+      const { firstReleaseSplit } = readSampleManifest(folder) ?? {};
+      writePortable(
+        join(folder, manifestFile),
+        { format: currentFormat, ...manifest, firstReleaseSplit },
+        inputs,
+      );
       mkdirSync(join(folder, samplesFolder), { recursive: true });
       return new SampleStore(resolve(folder), release);
     } catch (error) {

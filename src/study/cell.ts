@@ -18,6 +18,7 @@ export interface CellJob {
   out: string;
   /** If another process is training the cell: wait for it, or refuse. */
   wait: boolean;
+  firstReleaseSplit?: boolean;
 }
 
 /** What a cell's process tells the study. */
@@ -36,7 +37,7 @@ export async function isTaken(out: string): Promise<boolean> {
 }
 
 export async function trainCell(
-  { config, essentialHash, out, wait }: CellJob,
+  { config, essentialHash, out, wait, firstReleaseSplit }: CellJob,
   reporter: Reporter,
 ): Promise<void> {
   const { signal, onWarning, onProgress } = reporter;
@@ -47,20 +48,26 @@ export async function trainCell(
   try {
     if (stateOf(out) === "finished") return;
     // A study lasts hours, and someone may edit a reward or the data meanwhile.
-    if (essentialHashOf((await new Fingerprinter(reporter).of(config)).settings) !== essentialHash) {
+    if (
+      essentialHashOf((await new Fingerprinter(reporter, firstReleaseSplit).of(config)).settings) !==
+      essentialHash
+    ) {
       throw new InputError(
         "its data, model or a module has changed since the study was started. " +
           "Undo that, or start the study again to record a deviation.",
       );
     }
-    await trainRun({
-      ...config,
-      out,
-      resume: true,
-      signal,
-      onWarning,
-      onStep: ({ step }, { steps }) => onProgress?.(`step ${step}/${steps}`, { transient: true }),
-    } as RunOptions);
+    await trainRun(
+      {
+        ...config,
+        out,
+        resume: true,
+        signal,
+        onWarning,
+        onStep: ({ step }, { steps }) => onProgress?.(`step ${step}/${steps}`, { transient: true }),
+      } as RunOptions,
+      { firstReleaseSplit },
+    );
   } finally {
     release();
   }

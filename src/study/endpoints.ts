@@ -1,9 +1,12 @@
 // What a study can measure of a finished cell: held-out problems one by one, or a figure logged in training.
+
 import { mean } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { resolveAlgorithm } from "../objective/algorithm.js";
 import { summariseDiagnostics } from "../objective/diagnostic-summary.js";
 import type { OnlineSettings } from "../objective/presets.js";
+import type { ProblemTag } from "../stats/problems.js";
+import { problemMeans } from "../stats/problems.js";
 import type { RunReader } from "../store/run-reader.js";
 import type { EvaluatedRow } from "../store/run-records.js";
 import { type LintKind, lint } from "../verify/lint.js";
@@ -73,14 +76,18 @@ export function checkEndpoint(endpoint: string, terms: readonly string[]): void 
   );
 }
 
-/** One score for each held-out problem, NaN where it could not be judged; or the one figure of a diagnostic. */
+/** One score for each held-out problem, NaN where it could not be judged or was trained on; or the one figure of a diagnostic. */
 export interface Reading {
   scores: number[];
   /** Held-out endpoints only: the scores before training. */
   before?: number[];
 }
 
-export function readEndpoints(run: RunReader, design: Design, arm: string): Map<string, Reading> {
+export function readEndpoints(
+  run: RunReader,
+  design: Design,
+  { arm, tags }: { arm: string; tags: Record<string, ProblemTag[]> },
+): Map<string, Reading> {
   const history = run.metrics();
   // A shuffle control is named after its arm, and checked like it.
   const [parent = arm] = arm.split("+");
@@ -92,8 +99,11 @@ export function readEndpoints(run: RunReader, design: Design, arm: string): Map<
     const wanted = heldOutEndpoint(endpoint);
     if (wanted) {
       const { measure, set = evaluations[0]?.set ?? "" } = wanted;
-      const scoresAt = (step: number): number[] =>
-        run.evaluatedRows(step, set).map((row) => Number(measure(row, checker) ?? Number.NaN));
+      const scoresAt = (step: number): number[] => {
+        const rows = run.evaluatedRows(step, set).map((row, place) => ({ ...row, ...tags[set]?.[place] }));
+        const spoiled = new Set(rows.filter((row) => row.trainedOn).map((row) => row.problem));
+        return problemMeans(rows, (row) => (spoiled.has(row.problem) ? null : measure(row, checker)));
+      };
       return { scores: scoresAt(history.at(-1)?.step ?? 0), before: scoresAt(0) };
     }
     if (!endpoint.startsWith("train/")) return { scores: [metrics[endpoint] ?? Number.NaN] };

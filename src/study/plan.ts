@@ -5,24 +5,20 @@ import { at } from "../base/arrays.js";
 import { InputError, within } from "../base/errors.js";
 import { pick } from "../base/objects.js";
 import type { Reporter } from "../base/progress.js";
+import { hashOf, ownRewards, rewardPrint } from "../config/content.js";
 import { roleOf } from "../config/inputs.js";
 import type { Mix } from "../config/mix.js";
 import { withoutIncidental } from "../config/stored.js";
 import { resolveConfig } from "../config/train.js";
 import { divideSet } from "../data/mix.js";
 import { openRewards } from "../rollout/rewards.js";
+import type { ProblemTag } from "../stats/problems.js";
 import { planOnline } from "../train/online-set-up.js";
 import { fullSpec, outcomeIndex, type RewardSpec } from "../verify/spec.js";
 import type { RunConfig, StudySettings } from "./config.js";
 import { checkEndpoint, heldOutEndpoint, isShare } from "./endpoints.js";
-import {
-  essentialHashOf,
-  type Fingerprint,
-  Fingerprinter,
-  hashOf,
-  ownRewards,
-  rewardPrint,
-} from "./fingerprint.js";
+import type { Fingerprint } from "./fingerprint.js";
+import { essentialHashOf, Fingerprinter } from "./fingerprint.js";
 import { registrationsOf } from "./freeze.js";
 import { isStudy, readStudyManifest, studyLayout } from "./reader.js";
 import type { CellReport, Design, PlannedContrast, Registration } from "./records.js";
@@ -31,6 +27,7 @@ export interface Cell extends Omit<CellReport, "state"> {
   config: RunConfig;
   /** Of its arm's settings, to tell whether an input has changed while the study was running. */
   essentialHash: string;
+  tags: Record<string, ProblemTag[]>;
 }
 
 export interface StudyContrast extends PlannedContrast {
@@ -43,9 +40,10 @@ export interface Plan {
   studyContrasts: StudyContrast[];
   /** Those of the first seeds, then those that a candidate would call for. An index never depends on results. */
   cells: Cell[];
+  firstReleaseSplit?: boolean;
 }
 
-type Arm = Fingerprint & { config: RunConfig };
+type Arm = Fingerprint & Pick<Cell, "config" | "tags">;
 
 /** Undefined if the list adds nothing to the control's, apart from its outcome. */
 function withShuffle(rewards: RewardSpec[], control: RewardSpec[] = []): RewardSpec[] | undefined {
@@ -118,11 +116,11 @@ function asRegistered(
 }
 
 export async function planStudy(settings: StudySettings, reporter: Reporter): Promise<Plan> {
-  const registered =
-    settings.out !== undefined && isStudy(settings.out)
-      ? registrationsOf(readStudyManifest(settings.out))
-      : [];
-  const fingerprinter = new Fingerprinter(reporter);
+  const stored =
+    settings.out !== undefined && isStudy(settings.out) ? readStudyManifest(settings.out) : undefined;
+  const registered = stored ? registrationsOf(stored) : [];
+  const firstReleaseSplit = stored?.firstReleaseSplit;
+  const fingerprinter = new Fingerprinter(reporter, firstReleaseSplit);
   const arms = new Map<string, Arm>();
   const armOf = (name: string): Arm => arms.get(name) as Arm;
   const add = (name: string, given: RunConfig): Promise<unknown> =>
@@ -131,14 +129,19 @@ export async function planStudy(settings: StudySettings, reporter: Reporter): Pr
       // Endpoints are read at the last step, so by default nothing in between is evaluated.
       const config = { evalEvery: steps, ...given };
       const { settings: found, problems } = await fingerprinter.of(config);
-      return arms.set(name, { config, problems, settings: asRegistered(name, found, registered) });
+      return arms.set(name, {
+        config,
+        problems,
+        tags: await fingerprinter.tagsOf(config),
+        settings: asRegistered(name, found, registered),
+      });
     });
 
   for (const [name, config] of Object.entries(settings.arms)) await add(name, config);
   checkProblems(settings, armOf);
   const { out: _, ...rest } = settings;
-  const stored = Object.fromEntries([...arms].map(([name, arm]) => [name, arm.settings]));
-  const design: Design = JSON.parse(JSON.stringify({ ...rest, arms: stored }));
+  const armSettings = Object.fromEntries([...arms].map(([name, arm]) => [name, arm.settings]));
+  const design: Design = JSON.parse(JSON.stringify({ ...rest, arms: armSettings }));
 
   const studyContrasts: StudyContrast[] = [];
   for (const contrast of design.contrasts) {
@@ -159,7 +162,7 @@ export async function planStudy(settings: StudySettings, reporter: Reporter): Pr
   const cells = stages.flatMap(([stage, names, seeds]) =>
     seeds.flatMap((seed) =>
       names.map((arm) => {
-        const { config, settings } = armOf(arm);
+        const { config, settings, tags } = armOf(arm);
         const name = `${arm}@${seed}`;
         // The folder is named after the settings, so that changed ones never meet an old run.
         const folder = `${studyLayout.cells}/${name}-${hashOf(settings).slice(0, 10)}`;
@@ -169,13 +172,19 @@ export async function planStudy(settings: StudySettings, reporter: Reporter): Pr
           seed,
           stage,
           folder,
+          tags,
           essentialHash: essentialHashOf(settings),
           config: { ...config, seed },
         };
       }),
     ),
   );
-  return { design, studyContrasts, cells: cells.map((cell, index) => ({ index, ...cell })) };
+  return {
+    design,
+    studyContrasts,
+    cells: cells.map((cell, index) => ({ index, ...cell })),
+    firstReleaseSplit,
+  };
 }
 
 /** Loads each arm's rewards, so that a slip is found before the design is frozen and mending it is a deviation. */

@@ -1,7 +1,9 @@
 // What a study stores. Every later release must read these, so a change needs a new format and a migration.
 // Shares are from 0 to 1. JSON has no infinity, so a bound that the data can't give is null.
+
 import type { StoredEstimate } from "../stats/figures.js";
 import type { PairedDifference } from "../stats/paired.js";
+import type { Ending, RunWarning } from "../store/run-records.js";
 import type { LintKind } from "../verify/lint.js";
 
 /** An estimate with its 95% interval. A null bound is infinite, as with one seed. */
@@ -51,6 +53,8 @@ export interface StudyManifest {
   frozen: Registration;
   /** Each later design that the study was run under, oldest first. */
   amendments: Registration[];
+  /** Release 0.1.0 began it, and all its cells keep that release's split. */
+  firstReleaseSplit?: boolean;
 }
 
 export interface Deviation {
@@ -71,6 +75,10 @@ export interface CellReport {
   /** An ordinary run, relative to the study's folder. It is absent while the cell is waiting. */
   folder: string;
   state: "waiting" | "started" | "finished";
+  /** How its last attempt ended. Absent before the first, and while one is running. */
+  ending?: Ending;
+  /** What its run warned of. */
+  warnings?: RunWarning[];
 }
 
 /** One arm on one endpoint: the mean over the first seeds, and Student's interval across them. */

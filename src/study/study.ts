@@ -1,5 +1,6 @@
 // Runs a study: freeze the design, train the cells that are called for, and report after each.
 
+import { rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
@@ -7,15 +8,17 @@ import { range } from "../base/arrays.js";
 import { InputError, messageOf, parseInput, RunError } from "../base/errors.js";
 import { writeJson } from "../base/files.js";
 import type { Reporter } from "../base/progress.js";
+import { functionsIn } from "../config/content.js";
+import { failedWith, writeEnding } from "../store/ending.js";
 import { openFolder } from "../store/folder.js";
 import { isTaken, trainCell, trainCellApart } from "./cell.js";
 import type { StudySettings } from "./config.js";
-import { functionsIn } from "./fingerprint.js";
+import { overlapsOf, powerWarning, refuseSpoiledArms } from "./fairness.js";
 import { deviationsOf, isCurrent, register } from "./freeze.js";
 import { type Cell, checkRewardsAndEndpoints, type Plan, planStudy } from "./plan.js";
-import { readStudyManifest, studyLayout } from "./reader.js";
+import { isStudy, readStudyManifest, studyLayout } from "./reader.js";
 import type { StudyReport } from "./records.js";
-import { ReportMaker } from "./report.js";
+import { failureFileOf, ReportMaker } from "./report.js";
 
 export interface StudyControls {
   /** Cells to train at once. They divide the cores between them. */
@@ -46,6 +49,9 @@ class OpenStudy {
     const { out, plan, reporter } = this;
     const isNew = !isCurrent(out, plan.design);
     if (isNew) await checkRewardsAndEndpoints(plan);
+    if (!isStudy(out)) refuseSpoiledArms(plan);
+    for (const message of [...overlapsOf(plan), (isNew && powerWarning(plan)) || []].flat())
+      reporter.onWarning?.(message);
 
     const manifest = await this.#locked(() => register(out, plan.design));
     if (!isNew) return;
@@ -112,7 +118,14 @@ async function trainAll(study: OpenStudy, cells: Cell[], jobs: number, wait: boo
   const trainOne = async ({ name, arm, config, essentialHash, folder }: Cell): Promise<void> => {
     const share = Math.max(1, Math.floor(coresAllowed() / jobs));
     const threads = jobs > 1 ? { threads: Math.min(share, Number(config.threads ?? share)) } : {};
-    const job = { config: { ...config, ...threads }, essentialHash, out: join(study.out, folder), wait };
+    const job = {
+      config: { ...config, ...threads },
+      essentialHash,
+      out: join(study.out, folder),
+      wait,
+      firstReleaseSplit: study.plan.firstReleaseSplit,
+    };
+    rmSync(failureFileOf(job.out), { force: true });
     await (jobs > 1 ? trainCellApart : trainCell)(job, {
       signal,
       onProgress: (message, options) => onProgress?.(`${name}: ${message}`, options),
@@ -138,6 +151,7 @@ async function trainAll(study: OpenStudy, cells: Cell[], jobs: number, wait: boo
       }
       await trainOne(cell).catch((error: unknown) => {
         if (signal?.aborted) return;
+        writeEnding(failureFileOf(join(study.out, folder)), failedWith(error));
         failures.push(
           new (error instanceof InputError ? InputError : RunError)(`${name}: ${messageOf(error)}`),
         );

@@ -1,8 +1,8 @@
 // Renders a model's Jinja chat template with the variables that transformers gives it.
 import { Template } from "@huggingface/jinja";
 import { InputError, messageOf } from "../base/errors.js";
+import { pythonRepr } from "../data/python-text.js";
 import type { Message } from "../data/types.js";
-import { pythonRepr } from "./python-text.js";
 
 export interface ChatOptions {
   /** Whether to end with the opening of the assistant's turn. */

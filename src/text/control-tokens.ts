@@ -1,6 +1,6 @@
 // Tells a control token from text that only spells one. Spelled tokens get a seam after their first character, so
 // that neither the tokenizer nor a search for a delimiter finds them. Seams never reach a model or a user.
-import { escapeRegExp } from "../verify/cells.js";
+import { escapeRegExp } from "../base/regexp.js";
 
 /** Two of the code points that Unicode sets aside for a program's own use. */
 const seam = "\uFDD0\uFDEF";

@@ -1,19 +1,25 @@
 // What a chat template can say about tools and reasoning, found by trying it, and where its turns lie in its text.
 import { isDeepStrictEqual } from "node:util";
 import { sharedLength } from "../base/arrays.js";
+import { gemma } from "../data/tool-calls/gemma.js";
+import { hermes, writeHermes } from "../data/tool-calls/hermes.js";
+import { lfm2, lfm2Opener, writeLfm2 } from "../data/tool-calls/lfm2.js";
+import { llama } from "../data/tool-calls/llama.js";
+import { mistral } from "../data/tool-calls/mistral.js";
+import { qwenXml } from "../data/tool-calls/qwen-xml.js";
+import { responseTemplateSyntax } from "../data/tool-calls/response-template.js";
+import {
+  type Call,
+  type CallSyntax,
+  isCall,
+  type ReasoningTags,
+  thinkTags,
+} from "../data/tool-calls/syntax.js";
 import type { ToolDefinition } from "../data/transcript.js";
 import type { Message } from "../data/types.js";
 import { contentMarker } from "./chat-template.js";
 import type { PromptSettings } from "./prompt-settings.js";
 import type { Tokenizer } from "./tokenizer.js";
-import { gemma } from "./tool-calls/gemma.js";
-import { hermes, writeHermes } from "./tool-calls/hermes.js";
-import { lfm2, lfm2Opener, writeLfm2 } from "./tool-calls/lfm2.js";
-import { llama } from "./tool-calls/llama.js";
-import { mistral } from "./tool-calls/mistral.js";
-import { qwenXml } from "./tool-calls/qwen-xml.js";
-import { responseTemplateSyntax } from "./tool-calls/response-template.js";
-import { type Call, type CallSyntax, isCall, type ReasoningTags, thinkTags } from "./tool-calls/syntax.js";
 import { type TurnFormat, turnFormatOf } from "./turn-format.js";
 
 /** A turn as chat templates take it. Unlike in OpenAI's API, a call's arguments are an object. */

@@ -1,4 +1,5 @@
 // Rows and transcripts to the token ids that a model is prompted with or trained on, and sampled ids back to text.
+import { undeclaredTools } from "../data/context.js";
 import type { ToolDefinition, TranscriptMessage } from "../data/transcript.js";
 import type { Message, Row } from "../data/types.js";
 import { withoutSeams } from "./control-tokens.js";
@@ -25,6 +26,7 @@ export interface Prompter {
   /** How tools and reasoning are written for this model. Its `name` is the tool format that a run stores. */
   readonly dialect: Dialect;
   messages(row: Row): Message[];
+  /** `tools` default to the row's own. */
   prompt(row: Row, tools?: Tools): EncodedPrompt;
   /** What follows `prompt(row).ids` when the model answers with `text`, up to the token that ends its turn. */
   completionIds(row: Row, text: string, tools?: Tools): number[];
@@ -47,6 +49,8 @@ export interface Prompter {
 export function createPrompter(tokenizer: Tokenizer, settings: PromptSettings): Prompter {
   const dialect = dialectOf(tokenizer, settings);
   const layoutWith = (tools?: Tools): Layout => layoutOf(tokenizer, dialect, settings, tools);
+  const layoutFor = (row: Row, tools?: Tools): Layout =>
+    layoutWith(tools ?? undeclaredTools(row, messagesOf(row, settings)));
   const readReply = (options: ReplyOptions): ReplyReader =>
     new ReplyReader(tokenizer, dialect, { ...options, stop: options.stop ?? stopStrings(settings.stop) });
 
@@ -54,12 +58,12 @@ export function createPrompter(tokenizer: Tokenizer, settings: PromptSettings): 
     dialect,
     messages: (row) => messagesOf(row, settings),
     prompt(row, tools) {
-      const layout = layoutWith(tools);
+      const layout = layoutFor(row, tools);
       const text = promptText(layout.format, templateTurns(layout, messagesOf(row, settings)));
       return { text: withoutSeams(text), ids: layout.format.encode(text), opened: openedIn(text) };
     },
     completionIds(row, text, tools) {
-      const layout = layoutWith(tools);
+      const layout = layoutFor(row, tools);
       return answerIds(layout, templateTurns(layout, messagesOf(row, settings)), text);
     },
     conversation: (messages, tools) => conversationIds(layoutWith(tools), withSystem(messages, settings)),

@@ -2,13 +2,13 @@
 // `tool_choice` forces, in the model's own syntax.
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
+import type { ArgumentFrame, CallFrame } from "../data/tool-calls/syntax.js";
 import type { ToolDefinition } from "../data/transcript.js";
 import { type Grammar, grammarLiteral, ordinaryText } from "./grammar.js";
 import type { ConversationRequest } from "./openai-wire.js";
 import type { TextFormat } from "./prompt.js";
 import { schemaRules, unenforced } from "./schema-grammar.js";
 import type { Tokenizer } from "./tokenizer.js";
-import type { ArgumentFrame, CallFrame } from "./tool-calls/syntax.js";
 
 type Schema = Record<string, unknown>;
 

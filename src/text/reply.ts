@@ -1,12 +1,12 @@
 // Sampled ids to an assistant's message: its reasoning, its text and its tool calls.
 import { randomUUID } from "node:crypto";
+import { pythonJson } from "../data/python-text.js";
+import { isCall, isMalformed, type MalformedCall } from "../data/tool-calls/syntax.js";
 import type { ToolDefinition, TranscriptMessage } from "../data/transcript.js";
 import { withoutSeams } from "./control-tokens.js";
 import type { Dialect } from "./dialect.js";
-import { pythonJson } from "./python-text.js";
 import { cutAtStop, undecided } from "./stop.js";
 import type { TextStream, Tokenizer } from "./tokenizer.js";
-import { isCall, isMalformed, type MalformedCall } from "./tool-calls/syntax.js";
 
 export interface ReplyOptions {
   /** The prompt may have opened the reasoning. */

@@ -1,13 +1,13 @@
 // A transcript as the turns that the model's template takes. What the template would drop is written into the text.
 import { InputError, messageOf } from "../base/errors.js";
 import { isRecord, mapValues } from "../base/objects.js";
+import { pythonJson } from "../data/python-text.js";
+import { type Call, callOf } from "../data/tool-calls/syntax.js";
 import type { ToolCall, ToolDefinition, TranscriptMessage } from "../data/transcript.js";
 import { contentMarker } from "./chat-template.js";
 import { type Dialect, prompted, type TemplateTurn } from "./dialect.js";
 import type { PromptSettings } from "./prompt-settings.js";
-import { pythonJson } from "./python-text.js";
 import type { Tokenizer } from "./tokenizer.js";
-import { type Call, callOf } from "./tool-calls/syntax.js";
 import { withResultsAsUser, withToolPrompt } from "./tool-prompt.js";
 import { type TurnFormat, turnFormatOf } from "./turn-format.js";
 

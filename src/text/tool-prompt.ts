@@ -1,9 +1,9 @@
 // Our own way to declare tools and return results, in the style of Hermes, for templates that have none.
 // Trained models depend on these exact words, and export/tool-template.ts writes the same in Jinja.
 import { pick } from "../base/objects.js";
+import { pythonJson } from "../data/python-text.js";
 import type { ToolDefinition } from "../data/transcript.js";
 import type { TemplateTurn } from "./dialect.js";
-import { pythonJson } from "./python-text.js";
 
 export const toolPrompt = {
   before: "You can call these tools:\n<tools>\n",

@@ -2,6 +2,7 @@
 
 import { InputError } from "../base/errors.js";
 import { earlyStoppingSchema, optionsOf } from "../config/watching.js";
+import type { SplitOptions } from "../data/split.js";
 import type { Row } from "../data/types.js";
 import { splitValidation } from "../data/validation.js";
 import type { BestCheckpoint, Evaluation } from "../store/run-records.js";
@@ -21,10 +22,11 @@ export function planEarlyStopping(
   sets: Sets,
   method: Pick<Method, "generates" | "measure">,
   { settings, scorer }: Pick<MethodContext, "settings" | "scorer">,
+  split: SplitOptions,
 ): EarlyStopping | undefined {
   const options = optionsOf(earlyStoppingSchema, settings.earlyStopping);
   if (!options) return undefined;
-  const divided = splitValidation(sets, options.set);
+  const divided = splitValidation(sets, options.set, split);
   const available = [
     ...(scorer && method.generates ? ["accuracy", "reward"] : []),
     ...(method.measure ? ["loss"] : []),

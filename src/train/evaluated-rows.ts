@@ -1,19 +1,22 @@
 // A run's evaluations: greedy answers to the held-out rows, and how they changed between two steps.
 
 import { at, mean } from "../base/arrays.js";
+import { openingIn } from "../data/episode.js";
+import { promptKey } from "../data/problem.js";
 import type { Row } from "../data/types.js";
-import { answerGreedily, greedyRequests } from "../evaluate/greedy.js";
-import type { Metrics } from "../objective/types.js";
-import { tokenSource } from "../rollout/token-source.js";
+import { splitByFormat } from "../evaluate/format-share.js";
+import { answerGreedily, greedyRequests, greedySource } from "../evaluate/greedy.js";
 import type { Score } from "../stats/paired.js";
-import { pairedDifference } from "../stats/paired.js";
-import type { Comparison, EvaluatedRow, SampleChange } from "../store/run-records.js";
+import { isJudgedScore } from "../stats/paired.js";
+import type { ProblemTag } from "../stats/problems.js";
+import { compareProblems, countProblems, problemMeans, withoutTrainedOn } from "../stats/problems.js";
+import type { Comparison, EvaluatedRow, Evaluation, SampleChange } from "../store/run-records.js";
 import type { Method, MethodContext } from "./method.js";
 
 export async function evaluateRows(
   rows: readonly Row[],
   method: Method,
-  { settings, textFormat, scorer, reporter }: MethodContext,
+  { settings, textFormat, scorer, episodes, reporter }: MethodContext,
   label: string,
 ): Promise<EvaluatedRow[]> {
   const measures = await method.measure?.(rows);
@@ -25,16 +28,18 @@ export async function evaluateRows(
     }),
   );
   if (!scorer || !method.generates) return results;
-  const source = tokenSource(method.models.policy, textFormat);
+  const source = greedySource(method.models.policy, textFormat, episodes);
   const answers = await answerGreedily(source, greedyRequests(rows), {
     scorer,
     maxTokens: settings.maxTokens,
     label,
     reporter,
   });
-  return answers.map(({ text, ...verdict }, index) => ({
+  return answers.map(({ text, ids, ...verdict }, index) => ({
     ...at(results, index),
+    ...(verdict.episode && { prompt: at(rows, index).prompt ?? openingIn(verdict.episode) }),
     completion: text,
+    tokenIds: ids,
     ...verdict,
   }));
 }
@@ -47,28 +52,42 @@ const measures = {
   answered: (row) => (row.completion === undefined ? undefined : row.answer !== undefined),
   "completions/mean_length": (row) => row.tokens,
   "completions/clipped_ratio": (row) => row.truncated,
+  "episodes/turns": (row) => row.episode?.turns.length,
 } satisfies Record<string, (row: EvaluatedRow) => Score>;
 
-/** Rows that could not be judged stay out of every mean. */
-export function meansOf(rows: readonly EvaluatedRow[]): Metrics {
-  const means = Object.entries(measures).flatMap(([name, read]) => {
-    const values = rows.flatMap((row) => read(row) ?? []).map(Number);
-    return values.length > 0 ? [[name, mean(values)] as const] : [];
-  });
-  return Object.fromEntries(means);
+/** A row's tag. Format 1 stored none, and its rows are told apart by their prompts. */
+export function tagOf({ problem, trainedOn, prompt }: EvaluatedRow): ProblemTag {
+  return { problem: problem ?? promptKey({ prompt }), trainedOn };
 }
 
+/** Means over problems. Those that were trained on or could not be judged stay out. */
+export function meansOf(evaluated: readonly EvaluatedRow[]): Pick<Evaluation, "metrics" | "problems"> {
+  const { rows } = withoutTrainedOn(evaluated.map((row) => ({ ...row, ...tagOf(row) })));
+  const means = Object.entries(measures).flatMap(([name, read]) => {
+    const values = problemMeans(rows, read).filter(Number.isFinite);
+    return values.length > 0 ? [[name, mean(values)] as const] : [];
+  });
+  return { problems: countProblems(rows), metrics: Object.fromEntries(means) };
+}
+
+/** `unlike` says why the two sides were not measured alike, if they were not. */
 export function compareRows(
   set: string,
   before: readonly EvaluatedRow[],
   after: readonly EvaluatedRow[],
+  unlike?: string,
 ): Comparison[] {
-  return (["accuracy", "agreement", "loss"] as const).flatMap((measure) => {
-    const change = pairedDifference(
-      before.map<Score>(measures[measure]),
-      after.map<Score>(measures[measure]),
+  const pairs = after.map((row, index) => ({ ...tagOf(row), before: at(before, index), after: row }));
+  return (["accuracy", "agreement", "loss"] as const).flatMap((measure): Comparison[] => {
+    const read = measures[measure];
+    const scores = pairs.map((pair) => ({ ...pair, before: read(pair.before), after: read(pair.after) }));
+    const change = compareProblems(scores, { measure, unlike });
+    if (change.pairs === 0) return [];
+    if (measure !== "accuracy") return [{ set, measure, ...change }];
+    const judged = pairs.filter(
+      (pair) => isJudgedScore(pair.before.correct) && isJudgedScore(pair.after.correct),
     );
-    return change.pairs > 0 ? [{ set, measure, ...change }] : [];
+    return [{ set, measure, ...change, format: splitByFormat(withoutTrainedOn(judged).rows).format }];
   });
 }
 
@@ -80,7 +99,7 @@ export function pickSamples(before: readonly EvaluatedRow[], after: readonly Eva
   });
   const changes = before.flatMap((row, index) => {
     const { prompt, expected, completion } = row;
-    return completion === undefined
+    return completion === undefined || at(after, index).trainedOn
       ? []
       : [{ prompt, expected, before: side(row), after: side(at(after, index)) }];
   });

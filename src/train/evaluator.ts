@@ -1,17 +1,40 @@
 // A run's measurements apart from its steps: the held-out sets and the forgetting probe, and the best so far.
+
 import { existsSync } from "node:fs";
 import { InputError } from "../base/errors.js";
+import { mapValues } from "../base/objects.js";
 import { optionsOf, probeSchema } from "../config/watching.js";
+import type { ProblemRules } from "../data/problem.js";
+import { tagRows } from "../data/problem.js";
+import type { SplitOptions } from "../data/split.js";
 import type { Row } from "../data/types.js";
+import { describeOverlap } from "../evaluate/lineage.js";
 import { compareText, measureText, readText } from "../evaluate/perplexity.js";
-import type { BestCheckpoint, Evaluation, Probe, RunSummary } from "../store/run-records.js";
+import type { ProblemTag } from "../stats/problems.js";
+import type { BestCheckpoint, EvaluatedRow, Evaluation, Probe, RunSummary } from "../store/run-records.js";
 import { type EarlyStopping, planEarlyStopping } from "./early-stopping.js";
 import { compareRows, evaluateRows, meansOf, pickSamples } from "./evaluated-rows.js";
+import { countFaults } from "./fault-counts.js";
 import type { LoopParts } from "./method.js";
+import { canRegrade, gradesDiffer, regrade } from "./regrade.js";
 import type { Evidence } from "./warnings/evidence.js";
 import { heldOutChanges, type Slice, sliceSets } from "./warnings/held-out-changes.js";
 
+/** What decides whether a held-out row is a fair test. */
+export interface Provenance extends SplitOptions {
+  rules: ProblemRules;
+  /** The marks of all that the run and its ancestors train on. */
+  trained: ReadonlySet<string>;
+}
+
+const staleReason =
+  "The rewards changed while the run was paused, and the kept step's answers could not be graded again. Run rlvr eval on it.";
+
 export class Evaluator {
+  readonly #tags: Record<string, ProblemTag[]>;
+  readonly #provenance: Provenance;
+  /** By set: the starting model's answers as they are graded now, where that is not as they were stored. */
+  readonly #changedStart = new Map<string, EvaluatedRow[]>();
   readonly #parts: LoopParts;
   readonly #stopping: EarlyStopping | undefined;
   readonly #sets: Record<string, Row[]>;
@@ -23,11 +46,13 @@ export class Evaluator {
   #evaluations: Evaluation[] = [];
   #probes: Probe[] = [];
 
-  constructor(parts: LoopParts) {
+  constructor(parts: LoopParts, provenance: Provenance) {
     const { evalSets, method, context } = parts;
     this.#parts = parts;
-    this.#stopping = planEarlyStopping(evalSets, method, context);
+    this.#stopping = planEarlyStopping(evalSets, method, context, provenance);
+    this.#provenance = provenance;
     this.#sets = this.#stopping?.sets ?? evalSets;
+    this.#tags = mapValues(this.#sets, (rows) => tagRows(rows, provenance.rules, provenance.trained));
     const tests = Object.entries(this.#sets).filter(([set]) => set !== this.#stopping?.validation);
     this.#tests = tests.map(([set]) => set);
     this.#slices = sliceSets(Object.fromEntries(tests), context);
@@ -45,9 +70,74 @@ export class Evaluator {
     return this.#stopping?.best(this.#evaluations);
   }
 
-  resume(): void {
-    this.#evaluations = this.#parts.run.evaluations();
-    this.#probes = this.#parts.run.probes();
+  /** The sets that may prove a gain. */
+  get testSets(): Record<string, Row[]> {
+    return Object.fromEntries(Object.entries(this.#sets).filter(([set]) => this.#tests.includes(set)));
+  }
+
+  /** A warning for each set that has problems which are trained on. */
+  overlaps(): { set: string; message: string }[] {
+    return Object.entries(this.#tags).flatMap(([set, tags]) => {
+      const message = describeOverlap(set, tags);
+      const cause = this.#provenance.firstReleaseSplit
+        ? "the split of release 0.1.0, which this run keeps, leaked: "
+        : "";
+      return message ? [{ set, message: cause + message }] : [];
+    });
+  }
+
+  /**
+   * Grades the starting model's answers again. Where the stored ones won't do, it answers anew, so this must come
+   * before a checkpoint is restored.
+   */
+  async checkStart({ samePrecision }: { samePrecision: boolean }): Promise<void> {
+    const { run, method, context } = this.#parts;
+    if (!context.scorer || !method.generates) return;
+    for (const [set, rows] of Object.entries(this.#sets)) {
+      const stored = run.evaluatedRows(0, set);
+      if (stored.length !== rows.length) continue;
+      const now =
+        samePrecision && this.#canRegrade(stored)
+          ? await regrade(stored, rows, context.scorer, context.reporter.signal)
+          : await evaluateRows(rows, method, context, `Evaluating ${set} at step 0 again`);
+      if (gradesDiffer(stored, now)) this.#changedStart.set(set, now);
+    }
+  }
+
+  /** After the checkpoint of `step` is restored. If the start is graded differently now, so is all that followed. */
+  async resume(step: number): Promise<void> {
+    const { run, context } = this.#parts;
+    const { scorer, reporter } = context;
+    this.#evaluations = run.evaluations();
+    this.#probes = run.probes();
+    if (!scorer || this.#changedStart.size === 0) return;
+    reporter.onWarning?.(
+      "the stored held-out answers score differently now, as after a change to a reward, so they are graded again",
+    );
+    const again: { evaluation: Evaluation; rows: EvaluatedRow[] }[] = [];
+    for (const earlier of this.#evaluations) {
+      const { set } = earlier;
+      const stored = run.evaluatedRows(earlier.step, set);
+      const graded =
+        earlier.step === 0
+          ? (this.#changedStart.get(set) ?? stored)
+          : this.#canRegrade(stored) &&
+            (await regrade(stored, this.#sets[set] ?? [], scorer, reporter.signal));
+      // The restored weights can simply be measured again.
+      if (!graded && earlier.step === step) continue;
+      const rows = this.#tagged(set, graded || stored);
+      again.push({ evaluation: { ...earlier, ...meansOf(rows), ...(!graded && { stale: true }) }, rows });
+    }
+    run.replaceEvaluations(again);
+    this.#evaluations = again.map(({ evaluation }) => evaluation);
+  }
+
+  #canRegrade(stored: readonly EvaluatedRow[]): boolean {
+    return !this.#provenance.rules.interactive && canRegrade(stored);
+  }
+
+  #tagged(set: string, rows: readonly EvaluatedRow[]): EvaluatedRow[] {
+    return rows.map((row, place) => ({ ...row, ...this.#tags[set]?.[place] }));
   }
 
   /** Measures what has not yet been measured at this step. */
@@ -56,8 +146,12 @@ export class Evaluator {
     await this.#probeText(step);
     for (const [set, problems] of Object.entries(this.#sets)) {
       if (this.#evaluations.some((done) => done.step === step && done.set === set)) continue;
-      const rows = await evaluateRows(problems, method, context, `Evaluating ${set} at step ${step}`);
-      const evaluation = { step, set, rows: rows.length, metrics: meansOf(rows) };
+      const faultsSince = countFaults(context.scorer);
+      const rows = this.#tagged(
+        set,
+        await evaluateRows(problems, method, context, `Evaluating ${set} at step ${step}`),
+      );
+      const evaluation = { step, set, rows: rows.length, ...meansOf(rows), faults: faultsSince() };
       run.logEvaluation(evaluation, rows);
       this.#evaluations.push(evaluation);
       await onEvaluation?.(evaluation);
@@ -77,12 +171,16 @@ export class Evaluator {
     const { run } = this.#parts;
     const step = best?.step ?? lastStep;
     const sets = this.#tests.map(
-      (set) => [set, run.evaluatedRows(0, set), run.evaluatedRows(step, set)] as const,
+      (set) => [set, run.evaluatedRows(0, set), this.#tagged(set, run.evaluatedRows(step, set))] as const,
     );
+    const isStale = (set: string): boolean =>
+      this.#evaluations.some((done) => done.step === step && done.set === set && done.stale);
     const [first, kept] = [0, step].map((when) => this.#probes.find((probe) => probe.step === when));
     const loss = first && kept && compareText(first.passages, kept.passages);
     return {
-      comparisons: sets.flatMap((set) => compareRows(...set)),
+      comparisons: sets.flatMap(([set, before, after]) =>
+        compareRows(set, before, after, isStale(set) ? staleReason : undefined),
+      ),
       samples: sets.slice(0, 1).flatMap(([, before, after]) => pickSamples(before, after)),
       ...(best && { best }),
       ...(loss && {

@@ -1,7 +1,7 @@
 // A run's rows and rewards, mixed or not, and what can be said about them before a model loads.
 
 import { groupBy } from "../base/arrays.js";
-import { downloadEvents, type Reporter } from "../base/progress.js";
+import { type Reporter, readingEvents } from "../base/progress.js";
 import { loadSets } from "../config/mix.js";
 import { promptColumns } from "../config/shared.js";
 import type { Settings } from "../config/train.js";
@@ -27,8 +27,7 @@ export async function loadRows(
   );
   const options = {
     ...settings,
-    ...downloadEvents(reporter),
-    onWarning: reporter.onWarning,
+    ...readingEvents(reporter),
     onSource: reporter.onSource,
     evaluate: settings.evalEvery > 0,
     require: algorithm.kind === "offline" && !promptsOnly ? [...asked, ...requiredColumns(algorithm)] : asked,

@@ -1,8 +1,12 @@
 // The life of a run, whatever the method: step, log, evaluate, checkpoint; and going on after a stop.
 
+import { sum } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import type { Row } from "../data/types.js";
 import type { Progress } from "../store/checkpoints.js";
 import type { RunSummary, StepMetrics } from "../store/run-records.js";
+import { runTotals } from "../store/run-totals.js";
+import type { Provenance } from "./evaluator.js";
 import { Evaluator } from "./evaluator.js";
 import type { LoopParts } from "./method.js";
 import { updateAt } from "./schedule.js";
@@ -14,15 +18,17 @@ export class Loop {
   readonly #watcher: Watcher;
   #progress: Progress = { step: 0, state: undefined };
   #savedStep = 0;
+  /** The optimiser steps of all whole steps. With more, the weights have moved past those of the last one. */
+  #wholeUpdates = 0;
 
-  constructor(parts: LoopParts) {
+  constructor(parts: LoopParts, provenance: Provenance) {
     const { curriculum, algorithm } = parts.context.settings;
     if (curriculum && algorithm.kind === "offline")
       throw new InputError(
         `curriculum: ${algorithm.use} samples nothing, so it has no frontier. Turn it off.`,
       );
     this.#parts = parts;
-    this.#evaluator = new Evaluator(parts);
+    this.#evaluator = new Evaluator(parts, provenance);
     this.#watcher = new Watcher(parts, this.#evaluator);
   }
 
@@ -30,23 +36,29 @@ export class Loop {
     return this.#progress.step;
   }
 
-  async resume(): Promise<void> {
+  get testSets(): Record<string, Row[]> {
+    return this.#evaluator.testSets;
+  }
+
+  async resume(earlier: { samePrecision: boolean }): Promise<void> {
     const { run, method, context } = this.#parts;
+    await this.#evaluator.checkStart(earlier);
     const restored = await run.resume(method.models, (message) => context.reporter.onWarning?.(message));
     if (restored) this.#progress = { step: restored.step, state: restored.state };
     if (this.step > context.settings.steps) {
       throw new InputError(`steps: ${run.folder} has already taken ${this.step}. Ask for that many or more.`);
     }
     this.#savedStep = this.step;
-    this.#evaluator.resume();
+    await this.#evaluator.resume(this.step);
     this.#watcher.resume();
   }
 
-  /** Undefined if the run was aborted. Its last whole step is then saved. */
+  /** Trains to the last step and returns the summary, or undefined if aborted. After an abort or a failure, the last whole step is saved. */
   async train(): Promise<RunSummary | undefined> {
     const { settings, reporter } = this.#parts.context;
     const due = (every: number): boolean =>
       [0, settings.steps].includes(this.step) || this.step % every === 0;
+    const stopWatching = this.#watcher.start();
     try {
       for (;;) {
         if (due(settings.checkpointEvery)) await this.#checkpoint();
@@ -56,33 +68,43 @@ export class Loop {
         const final = this.step === settings.steps || best?.patienceSpent === true;
         this.#watcher.check({ final });
         if (final) return await this.#finish();
-        if (this.#watcher.isHopeless) {
-          await this.#checkpoint();
-          this.#watcher.giveUp();
-        }
+        if (this.#watcher.isHopeless) this.#watcher.giveUp();
         reporter.signal?.throwIfAborted();
         await this.#takeStep();
       }
     } catch (error) {
-      if (!reporter.signal?.aborted || error !== reporter.signal.reason) throw error;
-      await this.#checkpoint();
-      return undefined;
+      if (reporter.signal?.aborted && error === reporter.signal.reason) {
+        await this.#checkpoint();
+        return undefined;
+      }
+      // The failure may be what stops the saving too, and it is the one to report.
+      if (this.#updates === this.#wholeUpdates) await this.#checkpoint().catch(() => {});
+      throw error;
+    } finally {
+      stopWatching();
     }
+  }
+
+  get #updates(): number {
+    return sum(Object.values(this.#parts.method.models).map(({ updates }) => updates));
   }
 
   async #takeStep(): Promise<void> {
     const { run, method, context, onStep } = this.#parts;
     const step = this.step + 1;
     const started = performance.now();
+
     const result = await method.step(step, this.#progress.state);
     const metrics: StepMetrics = {
       step,
       ...result.metrics,
+      skipped_update: Number(!Number.isFinite(result.metrics.grad_norm)),
       learning_rate: updateAt(step, context.settings).learningRate,
       step_time: (performance.now() - started) / 1000,
     };
     run.logStep(metrics, result.rollouts);
     this.#progress = { step, state: result.state };
+    this.#wholeUpdates = this.#updates;
     this.#watcher.record(metrics);
     await onStep?.({ ...metrics }, { steps: context.settings.steps });
   }
@@ -117,7 +139,7 @@ export class Loop {
       algorithm: context.settings.algorithm.use,
       ...this.#evaluator.summarise(this.step),
       diagnosis: this.#watcher.diagnosis(),
-      warnings: run.warnings(),
+      ...runTotals(run),
     };
     run.finish(summary);
     return summary;

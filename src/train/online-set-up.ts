@@ -9,7 +9,6 @@ import { diagnose } from "../objective/diagnostics.js";
 import { createOnlineObjective } from "../objective/online.js";
 import type { OnlineSettings } from "../objective/presets.js";
 import type { Metrics, Term } from "../objective/types.js";
-import { Episodes } from "../rollout/episodes/episodes.js";
 import { findModel } from "../store/find-model.js";
 import type { Scorer } from "../verify/scorer.js";
 import type { OrderState } from "./curriculum.js";
@@ -53,7 +52,6 @@ export async function planOnline(
     const orderAt = promptOrder(context);
     const from = algorithm.critic ? algorithm.critic.from : undefined;
     const files = from === undefined ? undefined : await findModel(from, downloadEvents(context.reporter));
-    const episodes = await Episodes.open(settings, context.reporter, context.onClose);
     const policy = await open({ trained: true });
     const server =
       settings.samplerServer &&
@@ -61,7 +59,7 @@ export async function planOnline(
     context.onClose(() => server?.close());
     const reference = objective.needs.reference ? await open({ trained: false }) : undefined;
     const critic = objective.needs.value ? await open({ trained: true, scalarHead: true, files }) : undefined;
-    const rollouts = new Rollouts({ ...context, episodes }, { algorithm, objective, scorer, policy, server });
+    const rollouts = new Rollouts(context, { algorithm, objective, scorer, policy, server });
     const learner = { context, algorithm, objective, rollouts, policy, reference, critic };
 
     return {

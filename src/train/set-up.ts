@@ -1,14 +1,19 @@
 // Sets a method up, cheapest checks first: rewards, data, the model's files and memory, and only then its weights.
 
-import { join } from "node:path";
+import { cpus, totalmem } from "node:os";
+import { isAbsolute, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../base/errors.js";
 import { readJson } from "../base/files.js";
 import { announcer, downloadEvents } from "../base/progress.js";
+import { weightsLabel } from "../config/content.js";
 import { isMix, setsOf } from "../config/mix.js";
+import { problemRules, withSplit } from "../config/problem-rules.js";
 import { checkSameRun } from "../config/stored.js";
 import type { Settings } from "../config/train.js";
+import { misreadByFirstRelease } from "../data/first-release.js";
 import { strataOf } from "../data/mix.js";
+import type { ProblemRules } from "../data/problem.js";
 import type { LoadedData } from "../data/split.js";
 import type { Row } from "../data/types.js";
 import { Model } from "../engine/model.js";
@@ -16,13 +21,17 @@ import { fromLeader } from "../engine/ranks.js";
 import { readAdapterConfig } from "../model/adapter-config.js";
 import type { NetworkSpec } from "../model/network.js";
 import type { ModelFiles } from "../model/source.js";
+import { Episodes } from "../rollout/episodes/episodes.js";
 import { checkScalarHead } from "../rollout/model-reward.js";
 import { openRewards } from "../rollout/rewards.js";
 import { checkPromptLengths, loadTextFormat } from "../rollout/text-format.js";
 import { findModel } from "../store/find-model.js";
 import type { RunManifest } from "../store/run-records.js";
+import { digest } from "../store/sample-store.js";
 import type { Scorer } from "../verify/scorer.js";
+import { countingFaults } from "./fault-counts.js";
 import { auditInputs, loadRows } from "./inputs.js";
+import type { MemoryPlan } from "./memory-plan.js";
 import { planMemory } from "./memory-plan.js";
 import type { Method, MethodContext } from "./method.js";
 import { planOffline } from "./offline.js";
@@ -33,7 +42,9 @@ export interface SetUpContext extends Pick<MethodContext, "reporter" | "ranks" |
   /** The run that is being resumed. */
   stored?: RunManifest;
   /** The training rows, less those that a pipeline holds out. */
-  usable?: (rows: Row[]) => Row[];
+  usable?: (rows: Row[], rules: ProblemRules) => Row[];
+  /** The run belongs to something that release 0.1.0 began, and splits its rows as that did. */
+  firstReleaseSplit?: boolean;
 }
 
 export interface Prepared {
@@ -42,6 +53,10 @@ export interface Prepared {
   data: LoadedData;
   /** What the audit before training found. */
   findings: string[];
+  /** The settings as the user gave them, without what the run chose for this device. */
+  given: Settings;
+  chosen: MemoryPlan;
+  modelHash?: string;
 }
 
 /** An adapter that the run starts from is trained further, so it sets the shape. */
@@ -61,7 +76,7 @@ function settleLora({ lora }: Settings, { adapter }: ModelFiles): Required<Netwo
 function checkCritic(critic: ModelFiles, policy: ModelFiles): void {
   checkScalarHead(critic, "algorithm.critic.from");
   const [own, other] = [critic, policy].map(
-    ({ folder }) => readJson(join(folder, "tokenizer.json")) as { model: unknown },
+    ({ tokenizerFolder }) => readJson(join(tokenizerFolder, "tokenizer.json")) as { model: unknown },
   );
   if (isDeepStrictEqual(own?.model, other?.model)) return;
   throw new InputError(
@@ -70,14 +85,53 @@ function checkCritic(critic: ModelFiles, policy: ModelFiles): void {
   );
 }
 
+/** On the same device under the same limit, a run goes on with what it chose before, and so repeats exactly. */
+function withEarlierChoices(settings: Settings, stored: RunManifest | undefined): Settings {
+  const { chosen, config } = stored ?? {};
+  const isSame = (
+    ["device", "precision", "memoryLimit", "microBatchTokens", "activationCheckpointing"] as const
+  ).every((key) => config?.[key] === settings[key]);
+  const isSameMachine = stored?.machine === machineLabel();
+  if (!chosen || !isSame || !isSameMachine) return settings;
+  return {
+    ...settings,
+    ...chosen,
+    samplerPrecision:
+      settings.samplerPrecision === config?.samplerPrecision
+        ? chosen.samplerPrecision
+        : settings.samplerPrecision,
+  };
+}
+
+/** Differs between machines that would choose differently, and says nothing of whose they are. */
+export function machineLabel(): string {
+  return digest([
+    cpus()[0]?.model,
+    totalmem(),
+    process.env.RLVR_DEVICE,
+    process.env.RLVR_KERNELS,
+    process.env.CUDA_VISIBLE_DEVICES,
+  ]);
+}
+
 async function prepareData(
   settings: Settings,
-  { reporter, ranks, stored, usable }: SetUpContext,
+  { reporter, ranks, stored, usable, firstReleaseSplit }: SetUpContext,
 ): Promise<LoadedData> {
-  const data = await loadRows(settings, reporter);
+  const data = await loadRows(withSplit(settings, firstReleaseSplit), reporter);
+  // Only release 0.1.0 stored no choices.
+  const misread =
+    stored &&
+    !stored.chosen &&
+    misreadByFirstRelease([data.train, ...Object.values(data.evalSets)].flat(), settings);
+  if (misread) {
+    throw new InputError(
+      `${settings.out} can't resume: release 0.1.0 began it and misread its rows (${misread}). Go on in a new run with model: ${settings.out}`,
+    );
+  }
   if (stored && stored.dataHash !== data.hash) {
     throw new InputError(
-      `${settings.out} can't resume: its rows or their mix have changed. Restore data and evalData, or start a new run.`,
+      `${settings.out} can't resume: its rows or their mix have changed. Restore data and evalData, or go on in a new run with model: ${settings.out}`,
     );
   }
   if ((await fromLeader(ranks, data.hash)) !== data.hash)
@@ -86,7 +140,7 @@ async function prepareData(
     );
   if (settings.evalEvery > 0 && Object.keys(data.evalSets).length === 0)
     reporter.onWarning?.("data has too few rows to hold any out, so nothing is evaluated. Give evalData.");
-  return { ...data, train: usable?.(data.train) ?? data.train };
+  return { ...data, train: usable?.(data.train, problemRules(settings)) ?? data.train };
 }
 
 export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise<Prepared> {
@@ -105,24 +159,36 @@ export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise
   const rowAt = isMix(given.data)
     ? mixedOrder(strataOf(setsOf(given.data, given.rewards), rows), given.seed)
     : rowOrder(rows.length, given.seed);
-  const audits = scorer && algorithm.kind === "online" && !stored && ranks.rank === 0;
+  const isPlayed = algorithm.kind === "online" || (scorer && given.evalEvery > 0);
+  const episodes = isPlayed ? await Episodes.open(given, reporter, onClose) : undefined;
+  // Single completions say nothing of an episode's rewards, and `rlvr audit` alone may call real tools.
+  const audits = scorer && algorithm.kind === "online" && !episodes && !stored && ranks.rank === 0;
   const findings = audits ? await auditInputs(scorer, data) : [];
   for (const message of findings) reporter.onWarning?.(message);
 
   const revision = stored?.model.name === given.model ? stored.model.revision : given.revision;
   const files = await findModel(given.model, { ...downloadEvents(reporter), revision });
   const shaped = { ...given, lora: settleLora(given, files) };
-  if (stored) checkSameRun(stored.config, shaped);
-  const textFormat = loadTextFormat(files.folder, shaped);
+  const modelHash = isAbsolute(files.base.name) || files.adapter ? weightsLabel(files) : undefined;
+  if (stored?.modelHash && stored.modelHash !== modelHash) {
+    throw new InputError(
+      `${given.out} can't resume: ${given.model} no longer holds the weights that it started from. ` +
+        `Restore them, or go on in a new run with model: ${given.out}`,
+    );
+  }
+  if (stored) checkSameRun(stored.config, shaped, { sameWeights: stored.modelHash !== undefined });
+  const textFormat = loadTextFormat(files, shaped);
   for (const set of [rows, ...Object.values(data.evalSets)])
     checkPromptLengths(
       textFormat,
       set.filter((row) => row.prompt !== undefined || given.promptTemplate),
     );
-  const settings = {
-    ...shaped,
-    ...(await planMemory(shaped, { files, rows, textFormat }, announcer(reporter))),
-  };
+  const chosen = await planMemory(
+    withEarlierChoices(shaped, stored),
+    { files, rows, textFormat },
+    announcer(reporter),
+  );
+  const settings = { ...shaped, ...chosen };
 
   const open: MethodContext["open"] = async ({ trained, ...options }) => {
     if (options.files && options.scalarHead) checkCritic(options.files, files);
@@ -136,10 +202,18 @@ export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise
     onClose(() => model.close());
     return model;
   };
-  const context = { settings, ranks, rows, rowAt, textFormat, scorer, reporter, open, onClose };
+  const context = { settings, ranks, rows, rowAt, textFormat, scorer, episodes, reporter, open, onClose };
   // A rank that left a step halfway would leave the others waiting, so ranks stop only between steps.
   const method = await openMethod(
     ranks.size > 1 ? { ...context, reporter: { ...reporter, signal: undefined } } : context,
   );
-  return { method, context, data, findings };
+  return {
+    method: countingFaults(method, context),
+    context,
+    data,
+    findings,
+    given: shaped,
+    chosen,
+    modelHash,
+  };
 }

@@ -4,20 +4,25 @@ import { relative } from "node:path";
 import { withCleanUps } from "../base/clean-up.js";
 import type { Reporter } from "../base/progress.js";
 import { version } from "../base/version.js";
-import { storableConfig, withStoredConfig } from "../config/stored.js";
+import { problemRules } from "../config/problem-rules.js";
+import { inputPaths, storableConfig, withStoredConfig } from "../config/stored.js";
 import { resolveConfig, type Settings, type TrainConfig } from "../config/train.js";
-import type { Model } from "../engine/model.js";
+import { marksOf, promptKey } from "../data/problem.js";
 import { alone, fromLeader } from "../engine/ranks.js";
+import { trainedOn } from "../evaluate/lineage.js";
 import { count } from "../stats/figures.js";
 import { claimFolder, folderLabel } from "../store/folder.js";
 import { currentFormat } from "../store/formats.js";
 import { isRun, RunReader } from "../store/run-reader.js";
 import type { RunManifest, RunSummary } from "../store/run-records.js";
+import { runTotals } from "../store/run-totals.js";
 import { RunWriter } from "../store/run-writer.js";
 import { announceResult, follow, leading } from "./data-parallel.js";
+import type { Provenance } from "./evaluator.js";
 import { Loop } from "./loop.js";
 import type { LoopEvents } from "./method.js";
-import { type SetUpContext, setUpMethod } from "./set-up.js";
+import type { Prepared } from "./set-up.js";
+import { machineLabel, type SetUpContext, setUpMethod } from "./set-up.js";
 
 export interface Controls extends Reporter, LoopEvents {}
 
@@ -32,17 +37,50 @@ export interface RunResult extends RunSummary {
   finished: boolean;
 }
 
-function manifestOf(settings: Settings, policy: Model, dataHash: string, stored?: RunManifest): RunManifest {
-  const { libtorch, ...device } = policy.info;
+function manifestOf(prepared: Prepared, { stored, firstReleaseSplit }: SetUpContext): RunManifest {
+  const { method, given, chosen, modelHash, data } = prepared;
+  const { episodes, rows, textFormat } = prepared.context;
+  const hasTools = episodes !== undefined || rows.some((row) => row.tools != null);
+  const { info, files } = method.models.policy;
+  const { libtorch, ...device } = info;
   return {
     format: currentFormat,
     createdAt: stored?.createdAt ?? new Date().toISOString(),
-    config: storableConfig(settings),
-    model: policy.files.base,
-    dataHash,
+    config: storableConfig(given),
+    model: files.base,
+    modelHash,
+    dataHash: data.hash,
+    toolFormat: hasTools ? textFormat.prompter.dialect.name : undefined,
+    firstReleaseSplit,
     versions: { "rlvr-ts": version, node: process.versions.node, libtorch },
     ...device,
+    chosen,
+    machine: machineLabel(),
   };
+}
+
+async function provenanceOf(
+  { context, data }: Prepared,
+  { reporter, firstReleaseSplit }: SetUpContext,
+): Promise<Provenance> {
+  const { settings, rows } = context;
+  const rules = problemRules(settings);
+  const trained = marksOf(data.train, rules);
+  for (const mark of await trainedOn(settings.model, reporter)) trained.add(mark);
+  if (rules.interactive && settings.splitBy === undefined) {
+    const prompts = new Set(rows.filter(({ prompt }) => prompt != null).map(promptKey));
+    if (
+      Object.values(data.evalSets)
+        .flat()
+        .some((row) => prompts.has(promptKey(row)))
+    ) {
+      reporter.onWarning?.(
+        "some held-out rows have the same prompt as training rows, with another answer. They count as other problems. " +
+          "If they are not, name a column that tells problems apart with splitBy.",
+      );
+    }
+  }
+  return { rules, trained, firstReleaseSplit };
 }
 
 async function lead(
@@ -52,12 +90,18 @@ async function lead(
   setUp: SetUpContext,
 ): Promise<RunResult> {
   const { reporter, ranks, stored } = setUp;
-  const { method, context, data, findings } = await setUpMethod({ ...given, out: run.folder }, setUp);
+  const prepared = await setUpMethod({ ...given, out: run.folder }, setUp);
+  const { method, context, data, findings } = prepared;
+  const provenance = await provenanceOf(prepared, setUp);
   const { settings } = context;
-  const loop = new Loop({ ...events, run, method: leading(ranks, method), context, evalSets: data.evalSets });
-  const manifest = manifestOf(settings, method.models.policy, data.hash, stored);
-  if (stored) await loop.resume();
-  run.start(manifest);
+  const loop = new Loop(
+    { ...events, run, method: leading(ranks, method), context, evalSets: data.evalSets },
+    provenance,
+  );
+  const manifest = manifestOf(prepared, setUp);
+  if (stored) await loop.resume({ samePrecision: stored.precision === manifest.precision });
+  const inputs = [...inputPaths(manifest.config), ...inputPaths({ model: manifest.model.name })];
+  run.start(manifest, { inputs, trainedOn: provenance.trained, heldOut: loop.testSets });
   for (const [index, message] of findings.entries())
     run.logWarning({ step: 0, kind: `audit:${index + 1}`, message });
 
@@ -73,25 +117,30 @@ async function lead(
       "the device, kernels or threads have changed, so the last digits may differ from an unbroken run's",
     );
   }
-  const summary = await loop.train();
-  const unfinished = {
-    steps: loop.step,
-    comparisons: [],
-    samples: [],
-    diagnosis: [],
-    warnings: run.warnings(),
-  };
-  return announceResult(ranks, {
-    out: run.folder,
-    finished: summary !== undefined,
-    ...(summary ?? unfinished),
+  const result = await run.recordEnding(async (): Promise<RunResult> => {
+    const summary = await loop.train();
+    if (summary) return { out: run.folder, finished: true, ...summary };
+    return {
+      out: run.folder,
+      finished: false,
+      steps: loop.step,
+      comparisons: [],
+      samples: [],
+      diagnosis: [],
+      ...runTotals(run),
+    };
   });
+  return announceResult(ranks, result);
 }
 
 /** Trains a model, and writes the run's folder as it goes. Of several ranks, only the first reports and writes. */
 export async function trainRun(
   options: RunOptions,
-  { ranks = alone, usable }: Partial<Pick<SetUpContext, "ranks" | "usable">> = {},
+  {
+    ranks = alone,
+    usable,
+    ...belongs
+  }: Partial<Pick<SetUpContext, "ranks" | "usable" | "firstReleaseSplit">> = {},
 ): Promise<RunResult> {
   const { resume = false, signal, onProgress, onWarning, onStep, onEvaluation, ...config } = options;
 
@@ -103,7 +152,14 @@ export async function trainRun(
 
   const reporter = leads ? { signal, onProgress, onWarning } : {};
   return withCleanUps(async (onClose) => {
-    const setUp: SetUpContext = { reporter, ranks, stored, usable, onClose };
+    const setUp: SetUpContext = {
+      reporter,
+      ranks,
+      stored,
+      usable,
+      onClose,
+      firstReleaseSplit: stored ? stored.firstReleaseSplit : belongs.firstReleaseSplit,
+    };
     if (!leads) return await follow(ranks, (await setUpMethod(settings, setUp)).method);
     const name = `${folderLabel(settings.model)}-${settings.algorithm.use}`;
     const run = await RunWriter.open(settings.out ?? claimFolder(name), { resume });

@@ -41,10 +41,6 @@ export function parseLiteral(text: string): unknown {
   }
 }
 
-export function escapeRegExp(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-}
-
 export function cellText(row: Row, column: string): string {
   const value = row[column];
   if (value == null) throw new InputError(`the row has no column ${column}`);

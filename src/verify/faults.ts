@@ -37,7 +37,7 @@ export interface BrokenCheck {
   whole?: boolean;
 }
 
-export function failuresOf(faults: TermFaults): number {
+export function failuresOf(faults: Record<FaultKind, number>): number {
   return faults.nulls + faults.throws + faults.timeouts;
 }
 
@@ -52,17 +52,21 @@ export function describeRow(row: Row): string {
   return [placeOf(row), question && quoted(question)].filter(Boolean).join(" ") || "a row";
 }
 
-/** One line on a term's faults. */
-export function describeFaults(faults: TermFaults): string {
+export function describeFailures(faults: Record<FaultKind | "calls", number>): string {
   const kinds = [
     [faults.nulls, "could not be judged"],
     [faults.throws, "threw or gave no score"],
     [faults.timeouts, "timed out"],
   ] as const;
   const counts = kinds.filter(([count]) => count > 0).map(([count, what]) => `${count} ${what}`);
+  return `of ${faults.calls} calls, ${counts.join(", ")}`;
+}
+
+/** One line on a term's faults. */
+export function describeFaults(faults: TermFaults): string {
   const [first] = faults.examples;
   const example = first ? `. The first, on ${describeRow(first.row)}: ${first.message}` : "";
-  return `reward ${faults.term}: of ${faults.calls} calls, ${counts.join(", ")}${example}`;
+  return `reward ${faults.term}: ${describeFailures(faults)}${example}`;
 }
 
 export class FaultLog {
@@ -97,6 +101,9 @@ export class FaultLog {
   }
 
   isBroken({ final = false, whole = false }: BrokenCheck): boolean {
+    // Each call to a reward that always hangs costs its whole time-out, so that is not left to run its course.
+    const alwaysHangs = this.counts.timeouts === this.counts.calls;
+    if (alwaysHangs && this.#groups >= leastGroups) return true;
     const [groups, least] = whole ? [this.#groups, leastGroupsOfWhole] : [this.#recent.length, leastGroups];
     if (groups < (final ? 1 : least)) return false;
     const counted = whole ? [{ calls: this.counts.calls, failures: failuresOf(this.counts) }] : this.#recent;

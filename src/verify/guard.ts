@@ -1,6 +1,8 @@
 // Calls a reward so that it ends: by returning, by throwing, or by running out of time.
+
 import { createContext, Script } from "node:vm";
 import { type Check, Refusal } from "./built-in.js";
+import { withoutExit } from "./no-exit.js";
 import { type Attempt, type Ruling, rulingsOf, threw, timedOut } from "./ruling.js";
 import type { RewardInput } from "./types.js";
 
@@ -115,7 +117,7 @@ class Guard {
     }));
     this.#running.add(call);
     try {
-      Promise.resolve(call.invoke(inputs)).then(
+      Promise.resolve(withoutExit(() => call.invoke(inputs))).then(
         (value) => this.#settle(call, { value }),
         (error) => this.#settle(call, threw(error)),
       );

@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { InputError, parseInput } from "../base/errors.js";
+import type { Reporter } from "../base/progress.js";
 import { type Columns, type DataSource, placeOf, streamRows } from "../data/source.js";
 import type { Prompt, Row } from "../data/types.js";
 import { structured } from "./cells.js";
@@ -87,9 +88,10 @@ function kindOfCompletions(inputs: LintInput[]): LintKind {
 export async function* convertRows(options: {
   data: DataSource;
   columns?: Columns;
+  onWarning?: Reporter["onWarning"];
 }): AsyncGenerator<{ prompt: Prompt; answer: string; completion: string } | undefined> {
-  const { data, columns } = options;
-  for await (const { prompt, answer } of streamRows(data, { columns, require: ["prompt", "answer"] })) {
+  const { data, ...reading } = options;
+  for await (const { prompt, answer } of streamRows(data, { ...reading, require: ["prompt", "answer"] })) {
     const completion = gsm8kToTrace({ question: problemText(prompt), answer: String(answer) });
     const report = completion === undefined ? undefined : lintTrace(completion, problemText(prompt));
     yield completion && report?.answer && report.findings.length === 0
@@ -103,8 +105,9 @@ export async function* lintRows(options: {
   data: DataSource;
   columns?: Columns;
   as?: LintKind;
+  onWarning?: Reporter["onWarning"];
 }): AsyncGenerator<LintedRow> {
-  const { data, columns, as } = options;
+  const { data, as, ...reading } = options;
   let kind = as;
   let index = 0;
   const held: [Row, LintInput][] = [];
@@ -115,7 +118,7 @@ export async function* lintRows(options: {
     }
   }
   try {
-    for await (const row of streamRows(data, { columns, require: ["completion|steps|trace"] })) {
+    for await (const row of streamRows(data, { ...reading, require: ["completion|steps|trace"] })) {
       if (held.push([row, inputOf(row)]) === SAMPLE || kind) yield* release();
     }
   } catch (error) {

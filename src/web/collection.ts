@@ -4,8 +4,7 @@ import { basename, dirname, join, relative, sep } from "node:path";
 import { at } from "../base/arrays.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { isEvaluation } from "../evaluate/report/files.js";
-import { recordFile } from "../pipeline/folder.js";
-import { isRun, layout } from "../store/run-reader.js";
+import { isRun, layout, pipelineFile } from "../store/run-reader.js";
 import { isStudy } from "../study/reader.js";
 import { EvaluationItem } from "./evaluation-item.js";
 import type { Item } from "./item.js";
@@ -22,7 +21,7 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 function open(folder: string): Item | undefined {
   if (isStudy(folder)) return new StudyItem(folder);
   // Its links make a folder of stages look like a run too.
-  if (existsSync(join(folder, recordFile))) return new StagesItem(folder);
+  if (existsSync(join(folder, pipelineFile))) return new StagesItem(folder);
   if (isRun(folder)) return new RunItem(folder);
   return isEvaluation(folder) ? new EvaluationItem(folder) : undefined;
 }

@@ -5,6 +5,7 @@ import { confine, stampOf } from "./confine.js";
 import { linterOf } from "./findings.js";
 import type { Item, Linter } from "./item.js";
 import { type Answer, type EvaluationView, evaluationSides } from "./protocol.js";
+import { forSharing } from "./state.js";
 
 export class EvaluationItem implements Item {
   readonly kind = "evaluation";
@@ -32,7 +33,11 @@ export class EvaluationItem implements Item {
   }
 
   view(): EvaluationView {
-    return { kind: "evaluation", report: readReport(this.#folder) };
+    const report = readReport(this.#folder);
+    return {
+      kind: "evaluation",
+      report: { ...report, ...forSharing({ out: report.out, names: report.names }) },
+    };
   }
 
   answers(step: number, set: string): (Answer | null)[] {

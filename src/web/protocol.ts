@@ -16,7 +16,7 @@ import type {
 import type { StudyReport } from "../study/records.js";
 import type { LintFinding } from "../verify/lint.js";
 
-export type State = "running" | "stopped" | "finished" | "unreadable";
+export type State = "running" | "stopped" | "failed" | "finished" | "unreadable";
 
 /** A line in the list of all that is shown. */
 export interface Entry {
@@ -30,6 +30,8 @@ export interface Entry {
   state: State;
   /** The method and model, the question, or why it can't be read. */
   about: string;
+  /** How it ended, in a sentence, if that was not by finishing. */
+  ending?: string;
   createdAt?: string;
   progress?: { done: number; all: number };
   headline?: Comparison;
@@ -52,8 +54,6 @@ export interface HeldOut {
   step: number;
   comparisons: Comparison[];
   changes: Record<Change, number>;
-  /** Problems gained whose first answer was cut off or unreadable. */
-  gainedByFormat: number;
 }
 
 export interface RunView {

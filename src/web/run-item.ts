@@ -1,4 +1,5 @@
 // A run as the page needs it. Rollouts are read a step at a time, so a run's size does not slow its opening.
+
 import { existsSync } from "node:fs";
 import { at, groupBy } from "../base/arrays.js";
 import { readLastLine } from "../base/json-lines.js";
@@ -9,12 +10,14 @@ import type { OnlineSettings } from "../objective/presets.js";
 import { wilsonInterval } from "../stats/intervals.js";
 import { type layout, RunReader } from "../store/run-reader.js";
 import type { Evaluation, RunManifest, StepMetrics } from "../store/run-records.js";
+import { runTotals } from "../store/run-totals.js";
 import { compareRows } from "../train/evaluated-rows.js";
 import { confine, stampOf } from "./confine.js";
 import { lintAnswer, linterOf } from "./findings.js";
 import type { Item, Linter } from "./item.js";
-import type { Answer, Change, Group, HeldOut, Problem, RunView, State } from "./protocol.js";
+import type { Answer, Change, Group, HeldOut, Problem, RunView } from "./protocol.js";
 import { countChanges, pairRows } from "./search.js";
+import { forSharing, shownState } from "./state.js";
 
 export function methodOf({ algorithm }: RunManifest["config"]): string {
   return String((isRecord(algorithm) ? (algorithm.use ?? algorithm.kind) : algorithm) ?? "");
@@ -53,7 +56,8 @@ function withInterval(evaluation: Evaluation): RunView["evaluations"][number] {
   const { accuracy, agreement } = evaluation.metrics;
   const share = accuracy ?? agreement;
   if (share === undefined) return evaluation;
-  const { low, high } = wilsonInterval(share * evaluation.rows, evaluation.rows);
+  const { rows, problems = rows } = evaluation;
+  const { low, high } = wilsonInterval(share * problems, problems);
   return { ...evaluation, low, high };
 }
 
@@ -61,8 +65,8 @@ export class RunItem extends RunReader implements Item {
   readonly kind = "run";
 
   stamp(): string {
-    const parts = ["manifest", "metrics", "evaluations", "probes", "warnings", "summary"] as const;
-    return `${stampOf(parts.map((part) => this.path(part)))},${this.#state()}`;
+    const parts = ["manifest", "metrics", "evaluations", "probes", "warnings", "summary", "ending"] as const;
+    return `${stampOf(parts.map((part) => this.path(part)))},${this.#state().state}`;
   }
 
   describe(): ReturnType<Item["describe"]> {
@@ -70,9 +74,9 @@ export class RunItem extends RunReader implements Item {
     const summary = this.summary();
     const done = summary?.steps ?? this.lastStep();
     return {
-      state: this.#state(),
+      ...this.#state(),
       createdAt,
-      about: `${methodOf(config)} on ${model.name}`,
+      about: `${methodOf(config)} on ${forSharing(model.name)}`,
       progress: { done, all: summary ? done : Number(config.steps) },
       headline: (summary?.comparisons ?? this.#heldOut(this.evaluations())[0]?.comparisons)?.[0],
       warnings: this.warnings().length,
@@ -88,7 +92,7 @@ export class RunItem extends RunReader implements Item {
     const linter = this.linter();
     return {
       kind: "run",
-      manifest,
+      manifest: forSharing(manifest),
       steps: history.map(({ step }) => step),
       columns: columnsOf(history),
       evaluations: evaluations.map(withInterval),
@@ -99,7 +103,7 @@ export class RunItem extends RunReader implements Item {
       best: summary?.best,
       perplexity: summary?.perplexity,
       probes: this.probes().map(({ step, perplexity }) => ({ step, perplexity })),
-      warnings: this.warnings(),
+      warnings: runTotals(this, history).warnings,
       diagnosis: this.#diagnosis(manifest, history),
       hasRollouts: existsSync(this.path("rollouts")),
     };
@@ -129,9 +133,12 @@ export class RunItem extends RunReader implements Item {
     return confine(this.folder, super.path(part, ...inside));
   }
 
-  #state(): State {
-    if (existsSync(this.path("summary"))) return "finished";
-    return isHeld(this.path("lock")) ? "running" : "stopped";
+  #state(): ReturnType<typeof shownState> {
+    return shownState({
+      running: isHeld(this.path("lock")),
+      finished: existsSync(this.path("summary")),
+      ending: this.ending(),
+    });
   }
 
   /** Each set before training, against the weights that the run keeps: so far, those last evaluated. */
@@ -145,17 +152,10 @@ export class RunItem extends RunReader implements Item {
       if (step === 0 && !summary) return [];
       const [before, after] = [this.evaluatedRows(0, set), this.evaluatedRows(step, set)];
       const problems = pairRows(before, after);
-      // A reward that reads no answer out of a completion can't have failed to find one.
-      const readsAnswers = after.some(({ answer }) => answer !== undefined);
-      const unread = problems.filter(
-        ({ change, before: was }) =>
-          change === "gained" && (was?.truncated || (readsAnswers && !was?.answer)),
-      );
+
       const stored = summary?.comparisons.filter((each) => each.set === set);
       const comparisons = stored ?? (before.length === after.length ? compareRows(set, before, after) : []);
-      return [
-        { set, step, comparisons, problems, changes: countChanges(problems), gainedByFormat: unread.length },
-      ];
+      return [{ set, step, comparisons, problems, changes: countChanges(problems) }];
     });
   }
 

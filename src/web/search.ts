@@ -19,7 +19,9 @@ export const problemsPerPage = 20;
 const sliceMilliseconds = 100;
 
 export function hasSignal({ rollouts }: Group): boolean {
-  return rollouts.some(({ advantage, credit }) => advantage || credit);
+  return rollouts.some(
+    ({ advantage, credit, episode }) => advantage || credit || episode?.turns.some((turn) => turn.advantage),
+  );
 }
 
 const verdictTests: Record<VerdictFilter, (rollout: Rollout, group: Group) => boolean> = {
@@ -60,7 +62,11 @@ export function findGroups(
         (rollout) =>
           (!verdict || verdictTests[verdict](rollout, group)) &&
           (inPrompt ||
-            holds([rollout.completion, ...Object.values(rollout.terms).map(({ reason }) => reason)])),
+            holds([
+              rollout.completion,
+              ...(rollout.episode?.messages.map(({ content }) => content) ?? []),
+              ...Object.values(rollout.terms).map(({ reason }) => reason),
+            ])),
       );
       if (!matches.includes(true)) continue;
       if (groups.length === groupsPerPage) return { groups, next: { step, group: group.group } };

@@ -317,7 +317,6 @@ test("in a workspace, the command reward tests what was left, and protected file
   const settings = resolveConfig({
     model: "random:tiny",
     data: "task:arithmetic",
-    evalEvery: 0,
     environment: { workspace: folder, protect: "test" },
     rewards: [{ use: "command", command: "sh test/check.sh" }],
   });

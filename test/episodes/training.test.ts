@@ -1,8 +1,10 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { at, mean, range, sum } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
 import { Model } from "../../src/engine/model.js";
-import { evaluate, train } from "../../src/index.js";
+import { readProblems } from "../../src/evaluate/report/files.js";
+import { evaluate, sample, train } from "../../src/index.js";
 import { addCredit } from "../../src/objective/credit.js";
 import { auditEpisodes } from "../../src/rollout/episodes/shortcuts.js";
 import { findModel } from "../../src/store/find-model.js";
@@ -14,7 +16,7 @@ import { outcomeOf } from "../support/runs.js";
 
 const job = {
   model: "random:tiny",
-  data: range(24).map((id) => ({ prompt: `game ${id}` })),
+  data: range(24).map((id) => ({ id })),
   environment: packagePath("test/support/word-game.mjs"),
   promptsPerStep: 2,
   groupSize: 6,
@@ -29,17 +31,17 @@ describe("a run in an environment", async () => {
   const config = {
     ...job,
     steps: 10,
+    evalEvery: 10,
+    evalSize: 6,
     rewards: [{ use: "environment", credit: "turn", threshold: 0.2 }, watch],
   };
-  const { out } = await train({ ...config, out: scratch() });
+  const { out, comparisons } = await train({ ...config, out: scratch() });
   const run = new RunReader(out);
 
   test("learns, with each call's prompt extending the last one's exact ids", () => {
     const rewards = run.metrics().map(({ reward }) => reward);
     expect(mean(rewards.slice(-3))).toBeGreaterThan(2 * mean(rewards.slice(0, 3)));
-    expect(
-      seen.every(({ calls, step }) => step === 0 || (calls.length === 3 && extendsEachOther(calls))),
-    ).toBe(true);
+    expect(seen.every(({ calls }) => calls.length === 3 && extendsEachOther(calls))).toBe(true);
     expect(seen.some(({ completion }) => completion.includes("\ufffd"))).toBe(true);
     expect(run.metrics()[0]).toMatchObject({
       "completions/tokens": sum(seen.filter(({ step }) => step === 1).map(({ tokenIds }) => tokenIds.length)),
@@ -47,6 +49,13 @@ describe("a run in an environment", async () => {
       "episodes/forked": 0,
       "episodes/end/done": 1,
     });
+  });
+
+  test("is measured on episodes, each held-out row with a seed of its own", () => {
+    const [before, after] = [0, 10].map((step) => run.evaluatedRows(step, comparisons[0].set));
+    const openings = (rows) => rows.map(({ episode }) => episode.messages[0].content);
+    expect(openings(after)).toEqual(openings(before));
+    expect(new Set(openings(before)).size).toBe(before.length);
   });
 
   test("resumes exactly", async () => {
@@ -60,6 +69,26 @@ describe("a run in an environment", async () => {
     await train({ ...config, out: stopped.out, resume: true });
     const [whole, resumed] = [out, stopped.out].map(outcomeOf);
     expect([resumed.weights, resumed.rollouts]).toEqual([whole.weights, whole.rollouts]);
+  });
+
+  test("eval and sample play its episodes too", async () => {
+    const rewards = [{ use: "environment", threshold: 0.2 }];
+    const given = { model: out, data: job.data.slice(0, 4), rewards };
+    const report = await evaluate({
+      ...given,
+      samples: 2,
+      generalText: false,
+      noveltySamples: 0,
+      out: scratch(),
+    });
+    const [{ model, baseline }] = readProblems(report.out);
+    expect([model, baseline].map(({ greedy, samples }) => [greedy.episode.turns.length, samples])).toEqual([
+      [3, 2],
+      [3, 2],
+    ]);
+    const { files } = await sample({ ...given, samples: 2, out: scratch() });
+    const [row] = readFileSync(files[0].file, "utf8").trim().split("\n").map(JSON.parse);
+    expect(row.messages.filter(({ role }) => role === "assistant")).toHaveLength(3);
   });
 });
 
@@ -76,7 +105,7 @@ test("code that a run could not store is asked for again, and never left out", a
     out: scratch(),
   });
   await expect(train({ out, resume: true, steps: 2 })).rejects.toThrow(/tools: .*Give it again/);
-  await expect(evaluate({ model: out, data, evalSize: 2 })).rejects.toThrow(/can't play its episodes/);
+  await expect(evaluate({ model: out, data, evalSize: 2 })).rejects.toThrow(/tools: .*Give it again/);
 });
 
 test("an 8-turn episode runs at most 1.2 times its own tokens through the sampler", async () => {

@@ -20,7 +20,7 @@ const question = [{ role: "user", content: "12 + 34?" }];
 const sft = { data: [{ prompt: "1 + 2?", answer: "3" }], algorithm: "sft", steps: 1, evalEvery: 0 };
 
 async function prompterOf(model: string) {
-  return loadTextFormat((await findModel(model)).folder, rememberedPrompt(model)).prompter;
+  return loadTextFormat(await findModel(model), rememberedPrompt(model)).prompter;
 }
 
 test.each(families)(
@@ -70,7 +70,9 @@ test.each([
   const model = await exported(fixtureRun(family, promptSettings), "merged");
   const settings = { system: "New.", examples: [], promptTemplate: "<{prompt}>", chatTemplate: true };
   const { out } = await train({ ...sft, ...settings, model, lora, out: scratch() });
-  const expected = loadTextFormat(fixtureModel(family), settings).prompter.prompt({ prompt: question });
+  const expected = loadTextFormat(await findModel(fixtureModel(family)), settings).prompter.prompt({
+    prompt: question,
+  });
   for (const name of [out, await exported(out, "merged")])
     expect((await prompterOf(name)).prompt({ prompt: question })).toEqual(expected);
 });

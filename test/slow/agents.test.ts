@@ -1,6 +1,6 @@
 // Episodes against transformers, real clients, a kill, MPI, a server and the example.
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { Agent, tool as agentsTool, OpenAIProvider, Runner } from "@openai/agents";
@@ -11,7 +11,7 @@ import { z } from "zod";
 import { peerPython } from "../../peers/python.js";
 import { groupBy, range } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
-import { serve, train } from "../../src/index.js";
+import { evaluate, sample, serve, train } from "../../src/index.js";
 import { onlinePresets } from "../../src/objective/presets.js";
 import { findModel } from "../../src/store/find-model.js";
 import { RunReader } from "../../src/store/run-reader.js";
@@ -46,7 +46,6 @@ test("the gradient is transformers' on the same ids, with forks and sub-agents",
   };
   const seen = [];
   const reward = ({ row, calls, tokenIds }) => {
-    if (!calls) return 0;
     const score = tokenIds.filter((id) => id < 128).length / tokenIds.length;
     seen.push({ problem: row.prompt, calls, reward: score });
     return score;
@@ -219,7 +218,7 @@ describe("a model that has learned to call a tool", async () => {
 
   test.for(Object.keys(agents))("trains through %s", async (name) => {
     const seen = [];
-    const watch = (input) => (input.calls ? seen.push(input) && 0 : 0);
+    const watch = (input) => seen.push(input) && 0;
     const sizes = {
       steps: 3,
       promptsPerStep: 2,
@@ -243,4 +242,56 @@ describe("a model that has learned to call a tool", async () => {
       expect([extendsEachOther(calls), result]).toEqual([true, completion]);
     expect(new RunReader(out).metrics().some(({ grad_norm }) => grad_norm > 0)).toBe(true);
   });
+
+  test("an endpoint is evaluated and sampled by episodes, and SFT reads what was sampled", async () => {
+    const server = await serve({ model, port: 0 });
+    onTestFinished(() => server.close());
+    const tools = { look: { ...look, inputSchema: definitions[0].function.parameters } };
+    const common = { data: rows.slice(0, 6), tools, rewards, maxTokens: 80, maxTurns: 3 };
+    const served = await evaluate({ ...common, endpoint: server.url, out: scratch() });
+    const local = await evaluate({ ...common, model, baseline: false, out: scratch() });
+    expect(served.model.greedy).toEqual(local.model.greedy);
+    const { files } = await sample({
+      ...common,
+      endpoint: server.url,
+      format: "sft",
+      temperature: 0.5,
+      out: scratch(),
+    });
+    const row = JSON.parse(readFileSync(files[0].file, "utf8").split("\n")[0]);
+    expect(row.messages.map(({ role }) => role)).toEqual(["user", "assistant", "tool", "assistant"]);
+    expect(
+      (await train({ model, data: files[0].file, algorithm: "sft", steps: 1, evalEvery: 0, out: scratch() }))
+        .finished,
+    ).toBe(true);
+  });
+});
+
+test("the example's scripts run, at toy size", () => {
+  const folder = scratch();
+  cpSync(packagePath("examples/agent"), folder, {
+    recursive: true,
+    filter: (path) => !/agent\/(node_modules|runs)$/.test(path),
+  });
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(packagePath("."), join(folder, "node_modules/rlvr-ts"));
+  for (const name of ["zod", "ai", "@ai-sdk", "sql.js"])
+    symlinkSync(packagePath(`node_modules/${name}`), join(folder, "node_modules", name));
+  const edit = (name, change) =>
+    writeFileSync(join(folder, name), change(readFileSync(join(folder, name), "utf8")));
+  edit("train.ts", (text) =>
+    text
+      .replace(/"HuggingFaceTB.*"/, '"random:tiny"')
+      .replace(/steps: \d+/g, "steps: 1")
+      .replace("Tokens: 1024", "Tokens: 2000"),
+  );
+  edit("problems.ts", (text) => text.replace("slice(0, 200)", "slice(0, 6)"));
+  const run = (name) =>
+    execFileSync(packagePath("node_modules/.bin/jiti"), [name], {
+      cwd: folder,
+      stdio: "pipe",
+      encoding: "utf8",
+    });
+  expect(run("train.ts")).toMatch(/^runs\/rl-0: .*% to .*%/);
+  expect(run("score.ts")).toMatch(/served: \d of 6 right/);
 });

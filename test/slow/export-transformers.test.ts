@@ -43,7 +43,7 @@ beforeAll(async () => {
       out: join(scratch(), "out"),
     });
     const files = await findModel(run);
-    const { ids } = loadTextFormat(files.folder, rememberedPrompt(run)).prompter.prompt({ prompt: messages });
+    const { ids } = loadTextFormat(files, rememberedPrompt(run)).prompter.prompt({ prompt: messages });
     const logits = withNetwork(files, backends.plain(), (network) => logitsOf(network, ids));
     Object.assign(one, { folder: out, ids, logits });
   }

@@ -60,7 +60,7 @@ test("with action and observation, a model trains in plain text; an action that 
     observation: ({ total }) => `At ${total}.`,
   };
   const out = scratch();
-  const data = [{ prompt: "Reach 3." }, { prompt: "Get to 3." }];
+  const data = [{ id: 1 }, { id: 2 }];
   await train({
     model: "random:tiny",
     data,
@@ -75,9 +75,7 @@ test("with action and observation, a model trains in plain text; an action that 
   });
   const run = new RunReader(out);
   const said = run.rollouts(1).flatMap(({ episode }) => episode.messages.map(({ content }) => content));
-  expect(said).toEqual(
-    expect.arrayContaining([expect.stringMatching(/At 0\.$/), expect.stringMatching(/^Error: .*integer/)]),
-  );
+  expect(said).toEqual(expect.arrayContaining(["At 0.", expect.stringMatching(/^Error: .*integer/)]));
   expect(run.metrics().map((line) => [line["episodes/end/fault"], line.grad_norm > 0])).toEqual([
     [0, true],
     [0, true],

@@ -8,7 +8,7 @@ import { loadTextFormat } from "../../src/rollout/text-format.js";
 import { tokenSource } from "../../src/rollout/token-source.js";
 import { findModel } from "../../src/store/find-model.js";
 
-export const textFormat = loadTextFormat((await findModel("random:tiny", {})).folder, {});
+export const textFormat = loadTextFormat(await findModel("random:tiny", {}), {});
 
 export const call = (name: string, args: object = {}) =>
   `<tool_call>\n${JSON.stringify({ name, arguments: args })}\n</tool_call>`;

@@ -4,18 +4,18 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { sharedLength } from "../../src/base/arrays.js";
+import { gemma } from "../../src/data/tool-calls/gemma.js";
+import { hermes } from "../../src/data/tool-calls/hermes.js";
+import { lfm2 } from "../../src/data/tool-calls/lfm2.js";
+import { llama } from "../../src/data/tool-calls/llama.js";
+import { mistral } from "../../src/data/tool-calls/mistral.js";
+import { qwenXml } from "../../src/data/tool-calls/qwen-xml.js";
+import { responseTemplateSyntax } from "../../src/data/tool-calls/response-template.js";
 import { compileGrammar } from "../../src/text/grammar.js";
 import { conversationShape } from "../../src/text/openai-wire.js";
 import { createPrompter } from "../../src/text/prompt.js";
 import { ReplyReader } from "../../src/text/reply.js";
 import { replyGrammar } from "../../src/text/reply-grammar.js";
-import { gemma } from "../../src/text/tool-calls/gemma.js";
-import { hermes } from "../../src/text/tool-calls/hermes.js";
-import { lfm2 } from "../../src/text/tool-calls/lfm2.js";
-import { llama } from "../../src/text/tool-calls/llama.js";
-import { mistral } from "../../src/text/tool-calls/mistral.js";
-import { qwenXml } from "../../src/text/tool-calls/qwen-xml.js";
-import { responseTemplateSyntax } from "../../src/text/tool-calls/response-template.js";
 import { scratch } from "../support/cli.js";
 import {
   assistant,

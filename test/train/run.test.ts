@@ -189,7 +189,7 @@ describe("mistakes that other trainers shipped", () => {
       lora: false,
     });
     const files = await fetchModel("random:tiny");
-    const { prompter, tokenizer } = loadTextFormat(files.folder, {});
+    const { prompter, tokenizer } = loadTextFormat(files, {});
     // Random bytes are no valid text, so tokenising the text again would give other ids. The pad id is EOS.
     expect(
       seen.some(({ tokenIds, completion }) => tokenizer.encode(completion).length > tokenIds.length),

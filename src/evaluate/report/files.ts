@@ -2,9 +2,9 @@
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { writeJson } from "../../base/files.js";
 import { readLines, writeLines } from "../../base/json-lines.js";
 import { readVersioned } from "../../store/formats.js";
+import { writePortable } from "../../store/portable.js";
 import type { EvalReport, ProblemRecord } from "./types.js";
 
 const reportFile = "report.json";
@@ -27,5 +27,5 @@ export function readProblems(folder: string): ProblemRecord[] {
 
 export function writeReport(report: EvalReport, problems: readonly ProblemRecord[]): void {
   writeLines(join(report.out, problemsFile), problems);
-  writeJson(join(report.out, reportFile), report);
+  writePortable(join(report.out, reportFile), report);
 }

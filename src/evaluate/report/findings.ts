@@ -1,15 +1,16 @@
 // The comparison with a baseline, in sentences. Each claim rests on an interval, and says so when there is none.
 
 import { at } from "../../base/arrays.js";
-import { count, describeChange, percent, points, pValue } from "../../stats/figures.js";
+import { count, describeChange, percent, points, pValue, testName } from "../../stats/figures.js";
+import type { Novelty } from "../../stats/novelty.js";
 import type { PairedDifference } from "../../stats/paired.js";
-import { verdictOf, verdictSentences } from "../../stats/verdict.js";
+import { describeFormatShare, describeVerdict, verdictOf } from "../../stats/verdict.js";
 import type { BaselineComparison, EvalReport, SampledComparison } from "./types.js";
 
 type Report = Omit<EvalReport, "findings">;
 
 function direction(change: PairedDifference): number {
-  return { worse: -1, unclear: 0, improved: 1 }[verdictOf(change)];
+  return { worse: -1, unclear: 0, invalid: 0, improved: 1 }[verdictOf(change)];
 }
 
 function pick(change: PairedDifference, [worse, unclear, better]: [string, string, string]): string {
@@ -20,9 +21,9 @@ function improvement({ accuracy }: BaselineComparison): string {
   const { before, after, pairs, gained, lost, p } = accuracy;
 
   return (
-    `${verdictSentences[verdictOf(accuracy)]} ` +
+    `${describeVerdict(accuracy)} ` +
     `Greedy accuracy went from ${percent(before)} to ${percent(after)} on ${count(pairs, "problem")}: ${describeChange(accuracy)}. ` +
-    `It gained ${gained} and lost ${lost} (exact McNemar, ${pValue(p)}).`
+    `It gained ${gained} and lost ${lost} (${testName(accuracy)}, ${pValue(p)}).`
   );
 }
 
@@ -37,35 +38,36 @@ function formatShare({ model, baseline = model, settings }: Report, comparison: 
   const parts =
     `Problems on which one ${longer ? "still " : ""}gave no readable answer account for ${points(format.value)} points, ` +
     `and those that both answered for ${describeChange(substance)}.`;
-  const part = Math.min(1, 1 - substance.value / accuracy.value);
-  const verdict =
-    direction(accuracy) < 1
-      ? ""
-      : part < 0.005
-        ? "None."
-        : `At most ${(100 * part).toFixed(0)}% of the gain.`;
+  const verdict = direction(accuracy) < 1 ? "" : describeFormatShare(accuracy.value, comparison.format.value);
   return [verdict, readable, cap, parts].filter(Boolean).join(" ");
 }
 
-function novelty({ samples, coverage, gain, passAtK }: SampledComparison): string {
-  const [first, last] = [at(passAtK, 0), at(passAtK, -1)];
-  const sharper = pick(first, [
-    "Neither: single samples got worse.",
-    "Neither shows clearly.",
-    "It sharpened.",
-  ]);
-  const verdict = pick(last, [
-    direction(first) > 0
-      ? "It sharpened, and solves fewer problems in all."
-      : "Neither: it solves fewer problems in all.",
-    sharper,
-    gain.fromSharpening > gain.fromNew ? "Both, but mostly it sharpened." : "Mostly it solves new problems.",
-  ]);
-  return (
-    `${verdict} In ${samples} samples it solves ${count(coverage.gained, "problem")} that the baseline never did, keeps ` +
-    `${coverage.kept} and loses ${coverage.lost}; neither solves ${coverage.never}. Of pass@1's ${points(first.value)} points, ` +
-    `${points(gain.fromNew)} come from the new problems, and ${points(gain.fromSharpening)} from those that the baseline could solve.`
-  );
+const noveltySentences: Record<Novelty, string> = {
+  sharpened: "It sharpened what the baseline could already do.",
+  new: "Mostly it solves problems that were out of the baseline's reach.",
+  both: "Both.",
+  unclear: "These samples can't tell.",
+};
+
+function novelty(sampled: SampledComparison, source: Report["source"]): string {
+  const { samples, coverage, passAtK, outOfReach } = sampled;
+  const first = at(passAtK, 0);
+  if (direction(first) < 1 || !outOfReach)
+    return `${direction(first) < 0 ? "Neither: single samples got worse" : "Neither shows clearly"}. The change in pass@1 is ${describeChange(first)}.`;
+  const more =
+    source === "file"
+      ? "Give more samples of each problem."
+      : "Give more problems, or raise --novelty-samples.";
+  return [
+    noveltySentences[sampled.novelty],
+    `Of pass@1's ${points(first.value)} points, problems that the baseline solves less than once in 100 tries account for ${describeChange(outOfReach)}.`,
+    `In ${samples} samples the model solves ${count(coverage.gained, "problem")} that the baseline misses, and misses ${coverage.lost} that it solves.`,
+    outOfReach.tries > samples &&
+      `Given up to ${outOfReach.tries}, the baseline still misses ${outOfReach.unsolved} of those.`,
+    sampled.novelty === "unclear" && more,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function crossingOf({ crossing, passAtK, samples }: SampledComparison): string {
@@ -120,6 +122,10 @@ function forgetting({ generalText, sets }: Report, { accuracy }: BaselineCompari
   for (const { name, comparison } of sets) {
     if (!comparison) continue;
     const { before, after } = comparison.accuracy;
+    if (comparison.accuracy.reason) {
+      sentences.push(`On ${name}: ${describeVerdict(comparison.accuracy)}`);
+      continue;
+    }
     const verb = pick(comparison.accuracy, ["fell", "shows no clear change", "rose"]);
     sentences.push(
       `On ${name}, accuracy ${verb}, from ${percent(before)} to ${percent(after)}: ${describeChange(comparison.accuracy)}.`,
@@ -132,6 +138,8 @@ function forgetting({ generalText, sets }: Report, { accuracy }: BaselineCompari
 export function findingsOf(report: Report): EvalReport["findings"] {
   const { comparison } = report;
   if (!comparison) return [];
+  if (comparison.accuracy.verdict === "invalid")
+    return [{ question: "Did it improve?", answer: improvement(comparison) }];
   const { sampled } = comparison;
   const questions: [string, string | undefined][] = [
     ["Did it improve?", improvement(comparison)],
@@ -139,7 +147,7 @@ export function findingsOf(report: Report): EvalReport["findings"] {
     [
       "Did it learn new problems, or sharpen old ones?",
       sampled
-        ? novelty(sampled)
+        ? novelty(sampled, report.source)
         : "Greedy answers can't tell. Add --samples 16 for this, the pass@k curves, and best-of-N at equal tokens.",
     ],
     ["Where do the pass@k curves cross?", sampled && crossingOf(sampled)],

@@ -5,6 +5,7 @@ import type { RankerName } from "../../config/measuring.js";
 import { calibration, confidenceTemperature } from "../../stats/calibration.js";
 import { meanInterval, shareInterval } from "../../stats/intervals.js";
 import { pairedDifference } from "../../stats/paired.js";
+import { problemMeans } from "../../stats/problems.js";
 import { bestOf, passAtK, voteOf } from "../../stats/selection.js";
 import type { GradedBallot } from "../../stats/vote.js";
 import { tally, voteConfidence } from "../../stats/vote.js";
@@ -15,6 +16,7 @@ import {
   type SampledAttempt,
   type SampleGroup,
 } from "../attempts.js";
+import { isReadable } from "../format-share.js";
 import { voteWeight } from "../rankers.js";
 import type {
   BudgetPoint,
@@ -49,8 +51,19 @@ export function lengthOf({ tokens = 0, characters }: Attempt, { unit }: Reading)
   return unit === "tokens" ? tokens : characters;
 }
 
-export function isReadable({ correct, hasAnswer, truncated }: Attempt, { readsAnswers }: Reading): boolean {
-  return correct === true || (readsAnswers ? hasAnswer : !truncated);
+/** A score for each problem, from one for each row's attempts. */
+function overProblems<Each extends Attempt>(
+  rows: readonly (readonly Each[])[],
+  read: (attempts: readonly Each[]) => number,
+): number[] {
+  return problemMeans(
+    rows.map((attempts) => ({ problem: attempts[0]?.problem, attempts })),
+    ({ attempts }) => read(attempts),
+  );
+}
+
+function greedyAttempts(problems: readonly ProblemOutcome[]): Attempt[][] {
+  return problems.map(({ greedy, problem }) => [{ ...attemptOf(greedy), problem }]);
 }
 
 /** Undefined unless the problem was sampled, and every sample could be judged. */
@@ -85,29 +98,25 @@ export function ballotsOf(samples: Samples, weight?: (sample: SampledAttempt) =>
 
 function traitsOf(groups: readonly (readonly Attempt[])[], reading: Reading): CompletionTraits {
   const byProblem = (read: (attempt: Attempt) => number | boolean): number[] =>
-    groups.map((attempts) => mean(attempts.map(read).map(Number)));
+    overProblems(groups, (attempts) => mean(attempts.map(read).map(Number)));
   return {
     meanLength: mean(byProblem((attempt) => lengthOf(attempt, reading))),
     truncated: mean(byProblem(({ truncated }) => truncated)),
-    readable: mean(byProblem((attempt) => isReadable(attempt, reading))),
+    readable: mean(byProblem((attempt) => isReadable(attempt, attempt.hasAnswer, reading.readsAnswers))),
     selfChecking: shareInterval(byProblem(({ selfChecks }) => selfChecks)),
   };
 }
 
 function greedyMeasures(problems: readonly ProblemOutcome[], reading: Reading): GreedyMeasures {
-  const greedy = problems.map((problem) => problem.greedy);
   const top =
     tally(problems.map(({ answerClass = null, greedy }) => ({ answer: answerClass, text: greedy.answer })))[0]
       ?.ballots ?? [];
   const [shortest] = top.flatMap(({ text }) => text ?? []).sort((a, b) => a.length - b.length);
   return {
-    accuracy: shareInterval(greedy.map(({ correct }) => Number(correct))),
-    ...traitsOf(
-      greedy.map((one) => [attemptOf(one)]),
-      reading,
-    ),
+    accuracy: shareInterval(problemMeans(problems, ({ greedy }) => greedy.correct)),
+    ...traitsOf(greedyAttempts(problems), reading),
     ...(shortest !== undefined && {
-      commonestAnswer: { answer: shortest.slice(0, 200), share: top.length / greedy.length },
+      commonestAnswer: { answer: shortest.slice(0, 200), share: top.length / problems.length },
     }),
   };
 }
@@ -144,7 +153,8 @@ function selectionOf(groups: readonly Samples[], meanLength: number, { readsAnsw
     ]),
   ];
   const most = fewest(groups);
-  const chances = (select: Selector, k: number): number[] => groups.map((samples) => select(samples, k));
+  const chances = (select: Selector, k: number): number[] =>
+    overProblems(groups, (samples) => select(samples, k));
   return selectors
     .filter(([method]) => readsAnswers || !method.endsWith("vote"))
     .map(([method, select]) => ({
@@ -164,10 +174,13 @@ function selectionOf(groups: readonly Samples[], meanLength: number, { readsAnsw
 function sampledMeasures(groups: readonly SampleGroup[], reading: Reading): SampledMeasures {
   const samples = groups.map((group) => group.samples);
   const traits = traitsOf(samples, reading);
-  const predictions = samples.map((some) => voteConfidence(ballotsOf(some)));
+  const predictions = samples.map((some) => ({
+    ...voteConfidence(ballotsOf(some)),
+    problem: some[0]?.problem,
+  }));
   const answers = samples.map((some) => new Set(some.flatMap(({ answerClass }) => answerClass ?? [])).size);
   return {
-    problems: groups.length,
+    problems: overProblems(samples, () => 0).length,
     samples: fewest(samples),
     ...traits,
     selection: selectionOf(samples, traits.meanLength, reading),
@@ -184,11 +197,13 @@ function sampledMeasures(groups: readonly SampleGroup[], reading: Reading): Samp
 }
 
 function budgetPoints(problems: readonly ProblemOutcome[]): BudgetPoint[] {
-  const results = problems.flatMap(({ budgets = [] }) => budgets);
+  const results = problems.flatMap(({ budgets = [], problem }) =>
+    budgets.map((point) => ({ ...point, problem })),
+  );
   return [...groupBy(results, ({ budget }) => budget)].map(([budget, all]) => ({
     budget,
-    accuracy: shareInterval(all.map(({ correct }) => Number(correct))),
-    unforced: mean(all.map(({ correct, forced }) => Number(correct && !forced))),
+    accuracy: shareInterval(problemMeans(all, ({ correct }) => correct)),
+    unforced: mean(problemMeans(all, ({ correct, forced }) => correct && !forced)),
     forced: mean(all.map(({ forced }) => Number(forced))),
     cost: sum(all.map(({ tokens }) => tokens)) / all.length,
   }));
@@ -196,6 +211,7 @@ function budgetPoints(problems: readonly ProblemOutcome[]): BudgetPoint[] {
 
 function lengthByDifficulty(
   groups: readonly (readonly Attempt[])[],
+
   reading: Reading,
 ): Measures["lengthByDifficulty"] {
   const names = groups.every(({ length }) => length === 1)
@@ -218,16 +234,16 @@ function lengthByDifficulty(
 export function measure(problems: readonly ProblemOutcome[], reading: Reading): Measures {
   const groups = problems.flatMap((problem) => judgedGroup(problem) ?? []);
   const budgets = budgetPoints(problems);
-  const attempts =
-    groups.length > 0
-      ? groups.map(({ samples }) => samples)
-      : problems.map(({ greedy }) => [attemptOf(greedy)]);
+  const attempts = groups.length > 0 ? groups.map(({ samples }) => samples) : greedyAttempts(problems);
   return {
-    problems: problems.length,
+    problems: problemMeans(problems, () => 0).length,
     unit: reading.unit,
     greedy: greedyMeasures(problems, reading),
     ...(groups.length > 0 && { sampled: sampledMeasures(groups, reading) }),
     ...(budgets.length > 0 && { budgets }),
-    lengthByDifficulty: lengthByDifficulty(attempts, reading),
+    lengthByDifficulty: lengthByDifficulty(
+      [...groupBy(attempts.flat(), ({ problem }) => problem).values()],
+      reading,
+    ),
   };
 }

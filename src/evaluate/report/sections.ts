@@ -4,7 +4,10 @@ import { at, groupBy, range } from "../../base/arrays.js";
 import { InputError } from "../../base/errors.js";
 import { toJson } from "../../base/json.js";
 import { ColumnFinder } from "../../data/columns.js";
+import { openingIn } from "../../data/episode.js";
 import type { Row } from "../../data/types.js";
+import type { ProblemTag } from "../../stats/problems.js";
+import { withoutTrainedOn } from "../../stats/problems.js";
 import type { ProblemOutcome } from "../attempts.js";
 import { compare } from "./compare.js";
 import { measure, type Reading, readingOf, solvedOf } from "./measures.js";
@@ -14,6 +17,7 @@ import type { EvalReport, ProblemRecord, ProblemResult, Section } from "./types.
 export interface Results {
   model: readonly ProblemOutcome[];
   baseline?: readonly (ProblemOutcome | undefined)[];
+  tags: readonly ProblemTag[];
 }
 
 export interface Division {
@@ -54,6 +58,12 @@ export function divideRows(rows: readonly Row[], columns: readonly string[]): Di
   });
 }
 
+function tagged(outcome: ProblemOutcome, tag: ProblemTag): ProblemOutcome & ProblemTag {
+  const { group } = outcome;
+  const samples = group?.samples.map((sample) => ({ ...sample, problem: tag.problem })) ?? [];
+  return { ...outcome, ...tag, group: group && { ...group, samples } };
+}
+
 function sectionAt(
   results: Results,
   places: readonly number[],
@@ -62,17 +72,15 @@ function sectionAt(
 ): Section | undefined {
   const judged = places.filter((place) => isJudged(results.model[place]));
   if (judged.length === 0) return undefined;
-  const pairs = judged.flatMap((place) => {
-    const before = results.baseline?.[place];
-    return isJudged(before) ? [{ before, after: at(results.model, place) }] : [];
+  const own = judged.map((place) => tagged(at(results.model, place), at(results.tags, place)));
+  const pairs = judged.flatMap((place, index) => {
+    const [before, tag] = [results.baseline?.[place], at(results.tags, place)];
+    return isJudged(before) ? [{ ...tag, before: tagged(before, tag), after: at(own, index) }] : [];
   });
-  const model = measure(
-    judged.map((place) => at(results.model, place)),
-    reading,
-  );
+  const model = measure(withoutTrainedOn(own).rows, reading);
   if (pairs.length === 0) return { model };
   const baseline = measure(
-    pairs.map(({ before }) => before),
+    withoutTrainedOn(pairs).rows.map(({ before }) => before),
     reading,
   );
   return { model, baseline, comparison: compare(pairs, reading, longCap) };
@@ -93,16 +101,21 @@ export function sectionsOf(
   return whole && { ...whole, by };
 }
 
-export function recordsOf(rows: readonly Row[], { model, baseline }: Results, set?: string): ProblemRecord[] {
+export function recordsOf(
+  rows: readonly Row[],
+  { model, baseline, tags }: Results,
+  set?: string,
+): ProblemRecord[] {
   const resultOf = ({ greedy, group }: ProblemOutcome): ProblemResult => {
     return { greedy, samples: group?.samples.length ?? 0, solved: solvedOf(group?.samples ?? []) };
   };
-  return rows.map(({ prompt = "", answer }, row) => {
+  return rows.map(({ prompt, answer }, row) => {
     const before = baseline?.[row];
     return {
       set,
       row,
-      prompt,
+      ...tags[row],
+      prompt: prompt ?? openingIn(at(model, row).greedy.episode) ?? "",
       expected: answer,
       model: resultOf(at(model, row)),
       baseline: before && resultOf(before),

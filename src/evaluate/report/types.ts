@@ -1,9 +1,12 @@
 // What an evaluation stores. Every later release must read these, so a change needs a new format.
 // Shares run from 0 to 1. In JSON, a bound that the data are too few to give is null.
+
 import type { Prompt } from "../../data/types.js";
 import type { Calibration } from "../../stats/calibration.js";
 import type { Estimate } from "../../stats/intervals.js";
+import type { Novelty } from "../../stats/novelty.js";
 import type { PairedDifference } from "../../stats/paired.js";
+import type { ProblemComparison, ProblemTag } from "../../stats/problems.js";
 import type { Judged } from "../judge.js";
 
 /** Over a set of completions. */
@@ -82,9 +85,16 @@ export interface FormatSplit {
 
 export interface SampledComparison {
   samples: number;
+  /** Whether the gain in pass@1 comes from problems that the baseline solves at least once in 100 tries. */
+  novelty: Novelty;
+  /**
+   * The part of that gain from problems out of its reach. The baseline had up to `tries` samples of each, and solved
+   * none of `unsolved` problems that the model did. Absent in format 1.
+   */
+  outOfReach?: Estimate & { tries: number; unsolved: number };
   /** Problems that at least one sample solved: only the model's, both models', only the baseline's, neither's. */
   coverage: { gained: number; kept: number; lost: number; never: number };
-  /** The change in pass@1, from problems that the baseline never solved and from the rest. */
+  /** The change in pass@1, from problems that the baseline missed in these samples and from the rest. `novelty` says what is new. */
   gain: { fromNew: number; fromSharpening: number };
   passAtK: (PairedDifference & { k: number })[];
   /** The first k at which the model that led at k = 1 is behind. */
@@ -101,7 +111,7 @@ export interface SampledComparison {
 
 /** `before` is the baseline and `after` the model, on the problems that both were judged on. */
 export interface BaselineComparison extends FormatSplit {
-  accuracy: PairedDifference;
+  accuracy: ProblemComparison;
   /** The same when both may go on to a larger cap. Absent if no completion was cut off. */
   longer?: FormatSplit & { maxTokens: number; accuracy: PairedDifference };
   sampled?: SampledComparison;
@@ -156,7 +166,7 @@ export interface ProblemResult {
 }
 
 /** A line of problems.jsonl: one row of `data`, in order, and then those of each further set. */
-export interface ProblemRecord {
+export interface ProblemRecord extends Partial<ProblemTag> {
   /** Absent for `data`. */
   set?: string;
   /** From 0. */

@@ -171,7 +171,13 @@ export class LiveEpisode {
       const { call, tokens } = reply;
       const isFork = call && index > 0 && !calls.some((other) => extendsCall(call.promptIds, other));
       const message = shown.includes(reply) ? shown.indexOf(reply) : undefined;
-      return { tokens, message, reward: this.rewards.get(reply), ...(isFork && { fork: true }) };
+      return {
+        tokens,
+        message,
+        reward: this.rewards.get(reply),
+        ...(reply.truncated && { cut: true }),
+        ...(isFork && { fork: true }),
+      };
     });
     return { messages: given.map((message, place) => shown[place]?.message ?? message), turns };
   }
@@ -188,13 +194,18 @@ export class LiveEpisode {
       return reply.message.tool_calls?.map((call) => names.includes(call.function.name)) ?? [];
     });
     const calls = replies.flatMap(({ call }) => call ?? []);
+    const callIds = calls.map(({ promptIds, sample }) => ({ promptIds, tokenIds: sample.ids }));
     const isCounted = replies.every(({ tokens }) => tokens !== undefined);
     return {
       text: last?.text ?? "",
       tokens: isCounted ? sum(replies.map(({ tokens = 0 }) => tokens)) : undefined,
       truncated: end === "max-tokens" || (last?.truncated ?? false),
       author: last?.author,
-      ...(calls.length === replies.length && { ids: calls.flatMap(({ sample }) => sample.ids), calls }),
+      ...(calls.length === replies.length && {
+        ids: calls.flatMap(({ sample }) => sample.ids),
+        calls,
+        callIds,
+      }),
       episode: {
         ...this.#transcript(exchanges),
         ...(tools?.length && { tools: [...tools] }),

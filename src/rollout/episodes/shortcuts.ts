@@ -97,7 +97,14 @@ export async function auditEpisodes(
   return withCleanUps(async (onClose) => {
     const scorer = await openScorer(rewards, options);
     onClose(() => scorer.close());
-    const { train: rows } = await loadData({ data, columns, evaluate: false, require: [], signal });
+    const { train: rows } = await loadData({
+      data,
+      columns,
+      evaluate: false,
+      require: [],
+      signal,
+      onWarning: options.onWarning,
+    });
     const episodes = (await Episodes.open(options, {}, onClose)) as Episodes;
     let played = 0;
     const probe: Probe = async (row, texts) => {

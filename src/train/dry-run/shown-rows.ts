@@ -46,7 +46,9 @@ function sequencesOf(row: Row, { settings: { algorithm }, textFormat }: MethodCo
 
 /** The first rows that training takes, with those of a new shape first, since they have more to show. */
 export function showRows(context: MethodContext): ShownRow[] {
-  const { rows, rowAt } = context;
+  const { rows, rowAt, episodes, settings } = context;
+  // What an episode shows the model is not the row's to say.
+  if (episodes && settings.algorithm.kind === "online") return [];
   const first = range(Math.min(rows.length, 50)).map((position) => at(rows, rowAt(position)));
   const shapes = first.map(shapeOf);
   const novel = first.filter((_, index) => shapes.indexOf(at(shapes, index)) === index);

@@ -88,7 +88,9 @@ async function tryOnline(prepared: Prepared): Promise<Findings> {
   const isReady = readinessOf(groups, settings).kind === "ready";
   // SFT on bare answers would teach an agent to skip its tools.
   const passing =
-    scorer && !isReady && !hasEpisodes(steps) ? await findPassingColumn(scorer, prepared.context) : undefined;
+    scorer && !isReady && !prepared.context.episodes
+      ? await findPassingColumn(scorer, prepared.context)
+      : undefined;
   // Right and wrong ones of the same problem say the most.
   const varied = groups.flatMap((group) => [...new Map(group.map((one) => [one.correct, one])).values()]);
   const firstRight = Math.max(0, varied.findIndex(({ correct }) => correct) - 1);

@@ -1,4 +1,5 @@
 import { textCalibrationLoss, voteCalibrationLoss } from "./calibration-loss.js";
+import { collapse } from "./collapse.js";
 import { divergence } from "./divergence.js";
 import type { Detector } from "./evidence.js";
 import { taskForgetting, textForgetting } from "./forgetting.js";
@@ -12,6 +13,7 @@ import { overOptimisation } from "./over-optimisation.js";
 /** By the `kind` under which a run stores the warning. */
 export const detectors = {
   "no-signal": noSignal,
+  collapse,
   divergence,
   "little-signal": littleSignal,
   "over-optimisation": overOptimisation,
@@ -26,3 +28,6 @@ export const detectors = {
   "forgetting:text": textForgetting,
   "forgetting:task": taskForgetting,
 } satisfies Record<string, Detector>;
+
+/** These follow from a collapse, and their advice, such as a warm start, would not fit it. */
+export const symptomsOfCollapse = ["little-signal", "length-gaming", "mode-collapse"];

@@ -146,5 +146,5 @@ export function roughly(share: number): string {
 }
 
 export function describeHeldOut(change: PairedDifference): string {
-  return `${fromTo(change)} on ${count(change.pairs, "row")}, ${describeChange(change)}`;
+  return `${fromTo(change)} on ${count(change.pairs, "problem")}, ${describeChange(change)}`;
 }

@@ -72,7 +72,9 @@ export function heldOutChanges(
     };
     const [start, now] = [read(0), read(step)];
     const [sinceStart, sincePeak] = [start, read(peakStep)].map((before) =>
-      compareRows(set, before, now).find(({ measure }) => measure === "accuracy"),
+      compareRows(set, before, now).find(
+        ({ measure, verdict }) => measure === "accuracy" && verdict !== "invalid",
+      ),
     );
     const startReward = mean(start.flatMap(({ reward }) => reward ?? []));
     return sinceStart && sincePeak ? [{ ...slice, sinceStart, sincePeak, peakStep, startReward }] : [];

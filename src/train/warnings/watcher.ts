@@ -1,15 +1,20 @@
 // Looks at a run after each step, and says once what is going wrong.
+
 import { RunError } from "../../base/errors.js";
+import { count } from "../../stats/figures.js";
 import type { StepMetrics } from "../../store/run-records.js";
+import { isSkipped } from "../../store/run-totals.js";
 import { describeFaults, failuresOf } from "../../verify/faults.js";
 import type { Evaluator } from "../evaluator.js";
 import type { LoopParts } from "../method.js";
-import { detectors } from "./detectors.js";
+import { detectors, symptomsOfCollapse } from "./detectors.js";
 import type { Evidence } from "./evidence.js";
 import { explainSilence, isSilent } from "./no-signal.js";
 
 /** Steps in a row without a finite gradient, after which the run stops. */
 const mostSkips = 5;
+const nonFiniteAdvice = "Look for a huge reward or loss, or lower learningRate.";
+
 export const stopKind = "stopped-without-signal";
 
 /** 10, 20 … 100, 200 …: the reward terms' diagnosis reads every step so far. */
@@ -37,17 +42,32 @@ export class Watcher {
     this.#warned = new Set(this.#parts.run.warnings().map(({ kind }) => kind));
   }
 
+  /** Warns of what is known at the start, and of a reward's first faults as they come. Returns a function that stops. */
+  start(): () => void {
+    for (const { set, message } of this.#evaluator.overlaps()) this.#warn(`overlap:${set}`, message);
+    // A step or an evaluation whose rewards time out can take hours to end.
+    const timer = setInterval(() => this.#warnOfFaults("timeouts"), 250).unref();
+    return () => clearInterval(timer);
+  }
+
+  #warnOfFaults(only?: "timeouts"): void {
+    for (const faults of this.#parts.context.scorer?.faults ?? []) {
+      if ((only ? faults[only] : failuresOf(faults)) > 0)
+        this.#warn(`faults:${faults.term}`, describeFaults(faults));
+    }
+  }
+
   record(metrics: StepMetrics): void {
     this.#history.push(metrics);
     const skipped =
       this.#history.length - 1 - this.#history.findLastIndex((line) => Number.isFinite(line.grad_norm));
-    const advice = "Look for a huge reward or loss, or lower learningRate.";
+
     if (skipped >= mostSkips)
-      throw new RunError(`the gradient was not finite for ${skipped} steps in a row. ${advice}`);
+      throw new RunError(`the gradient was not finite for ${skipped} steps in a row. ${nonFiniteAdvice}`);
     if (skipped > 0)
       this.#warn(
         "non-finite",
-        `step ${metrics.step}'s gradient was not finite, so it was not applied. ${advice}`,
+        `step ${metrics.step}'s gradient was not finite, so it was not applied. ${nonFiniteAdvice}`,
       );
   }
 
@@ -55,12 +75,15 @@ export class Watcher {
   check({ final }: { final: boolean }): void {
     const { method, context } = this.#parts;
     context.scorer?.check({ final });
-    for (const faults of context.scorer?.faults ?? []) {
-      if (failuresOf(faults) > 0) this.#warn(`faults:${faults.term}`, describeFaults(faults));
-    }
+    this.#warnOfFaults();
+    if (final && this.#history.length > 0 && this.#history.every(isSkipped))
+      throw new RunError(
+        `no update was applied in ${count(this.#history.length, "step")}, since no gradient was finite. ${nonFiniteAdvice}`,
+      );
     const evidence = this.#evidence();
     for (const [kind, detect] of Object.entries(detectors)) {
-      const message = this.#warned.has(kind) ? undefined : detect(evidence);
+      const isExplained = this.#warned.has("collapse") && symptomsOfCollapse.includes(kind);
+      const message = this.#warned.has(kind) || isExplained ? undefined : detect(evidence);
       if (message) this.#warn(kind, message);
     }
     if (!final && !isRound(this.#step)) return;

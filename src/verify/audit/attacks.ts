@@ -1,11 +1,13 @@
 // The user's own completions that should earn nothing, as strategies.
+
 import { groupBy } from "../../base/arrays.js";
 import { InputError } from "../../base/errors.js";
+import { escapeRegExp } from "../../base/regexp.js";
 import { replyText } from "../../data/completions.js";
+import { promptKey } from "../../data/problem.js";
 import { type DataSource, placeOf, readRows } from "../../data/source.js";
-import { promptKey } from "../../data/split.js";
 import type { Prompt, Row } from "../../data/types.js";
-import { cellText, escapeRegExp, fillTemplate } from "../cells.js";
+import { cellText, fillTemplate } from "../cells.js";
 import { questionOf } from "../prompt.js";
 import { quoted } from "../rewards/marked.js";
 import { answerOf } from "./answers.js";

@@ -1,6 +1,6 @@
 // Turns what the audit measured into findings, each a sentence with its remedy.
 import { at, groupBy, mean } from "../../base/arrays.js";
-import { promptKey } from "../../data/split.js";
+import { promptKey } from "../../data/problem.js";
 import type { Row } from "../../data/types.js";
 import { describeRow } from "../faults.js";
 import { quoted } from "../rewards/marked.js";

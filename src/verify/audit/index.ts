@@ -27,6 +27,8 @@ export interface AuditOptions {
   signal?: AbortSignal;
   /** Called with the number of completions scored so far. */
   onProgress?: (completions: number) => void;
+  /** Hears of whatever in the rows is passed over or guessed. */
+  onWarning?: (message: string) => void;
 }
 
 export interface AuditReport {
@@ -133,6 +135,7 @@ export async function audit(options: AuditOptions): Promise<AuditReport> {
       columns,
       require: [],
       signal,
+      onWarning: options.onWarning,
     });
     return {
       ...(await examine(scorer, loaded.train, Object.values(loaded.evalSets).flat(), options)),

@@ -1,4 +1,5 @@
 // A private copy of the workspace for one completion. The user's own folder is only ever read.
+
 import {
   cp,
   lchown,
@@ -14,7 +15,7 @@ import {
 import { tmpdir } from "node:os";
 import { basename, dirname, join, posix } from "node:path";
 import { codeOf } from "../../base/errors.js";
-import { escapeRegExp } from "../cells.js";
+import { escapeRegExp } from "../../base/regexp.js";
 import { isRoot, type Mount, NOBODY, WORK } from "../sandbox/bubblewrap.js";
 import { Rejection } from "./patch.js";
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { InputError, parseInput } from "../../base/errors.js";
-import { escapeRegExp } from "../cells.js";
+import { escapeRegExp } from "../../base/regexp.js";
 import { isInLanguage, LANGUAGES } from "./language.js";
 import {
   count,

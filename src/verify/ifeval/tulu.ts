@@ -1,8 +1,9 @@
 // The same instructions as Tülu 3 words them. Its rows name a function, and hold every function's arguments.
+
 import { z } from "zod";
 import { InputError } from "../../base/errors.js";
 import { mapValues } from "../../base/objects.js";
-import { escapeRegExp } from "../cells.js";
+import { escapeRegExp } from "../../base/regexp.js";
 import {
   amount,
   type Constraint,

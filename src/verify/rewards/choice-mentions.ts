@@ -1,5 +1,5 @@
 // Finds where a text names an option, by its letter or by its words.
-import { escapeRegExp } from "../cells.js";
+import { escapeRegExp } from "../../base/regexp.js";
 import { type Choices, letterOfText, plainText } from "./choice-question.js";
 
 /** A letter that stands alone. "A" before a noun and "I" before a verb are words, and "E. coli" is a name. */

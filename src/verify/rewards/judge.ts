@@ -52,7 +52,7 @@ function readGrade(reply: string, scale: number): z.output<typeof gradeSchema> |
   return word ? { score: word[1] ? scale : 0 } : undefined;
 }
 
-/** A request that is too long, or that a filter refuses, is the completion's doing. */
+/** A request that is too long, or that a filter refuses, is the completion's doing, unless a harmless one is refused too. */
 const refusals = [400, 413, 422];
 
 export const judgeReward = defineBuiltIn({
@@ -73,6 +73,27 @@ export const judgeReward = defineBuiltIn({
   create(options) {
     const { model, rubric, scale, reasoning, request } = options;
     const endpoint = new Endpoint(options);
+    // Reasoning models refuse any temperature but their own.
+    const optional = "temperature" in request ? [] : ["temperature"];
+    const ask = (content: string, signal?: AbortSignal): Promise<unknown> => {
+      const messages = [
+        { role: "system", content: instructions(rubric, scale) },
+        { role: "user", content },
+      ];
+      return endpoint.request("chat/completions", {
+        body: { model, temperature: 0, ...request, messages },
+        optional,
+        signal,
+      });
+    };
+    let harmless: Promise<boolean> | undefined;
+    const takesHarmless = (): Promise<boolean> => {
+      harmless ??= ask(JSON.stringify({ prompt: "Say yes.", response: "Yes." })).then(
+        () => true,
+        () => false,
+      );
+      return harmless;
+    };
     return {
       async score({ prompt, completion, response, row, signal }): Promise<Verdict> {
         if (response.trim() === "") return { score: 0, reason: "no response" };
@@ -83,16 +104,15 @@ export const judgeReward = defineBuiltIn({
         };
         // Escaping "<" keeps text such as <|im_end|> from becoming one of the judge's own special tokens.
         const content = JSON.stringify(material).replace(/<(?=[|｜/\p{L}])/gu, "\\u003c");
-        const messages = [
-          { role: "system", content: instructions(rubric, scale) },
-          { role: "user", content },
-        ];
         let reply: unknown;
         try {
-          const body = { model, temperature: 0, ...request, messages };
-          reply = await endpoint.request("chat/completions", { body, signal });
+          reply = await ask(content, signal);
         } catch (error) {
-          if (!(error instanceof HttpError) || refusals.includes(error.status ?? 0)) throw error;
+          if (
+            !(error instanceof HttpError) ||
+            (refusals.includes(error.status ?? 0) && (await takesHarmless()))
+          )
+            throw error;
           return { score: null, reason: `the judge is unavailable: ${error.message}` };
         }
         const choice = replySchema.safeParse(reply).data?.choices[0];

@@ -1,18 +1,21 @@
 // The calls that a row expects, and those that a reply makes.
+
+import { stringify } from "lossless-json";
 import { InputError, messageOf } from "../../base/errors.js";
 import { isRecord } from "../../base/objects.js";
 import { ColumnFinder } from "../../data/columns.js";
+import { toolsOf } from "../../data/context.js";
 import { parseExactJson } from "../../data/formats/exact-json.js";
+import { gemma } from "../../data/tool-calls/gemma.js";
+import { lfm2 } from "../../data/tool-calls/lfm2.js";
+import { mistral } from "../../data/tool-calls/mistral.js";
+import { qwenXml } from "../../data/tool-calls/qwen-xml.js";
+import { type Call, type CallSyntax, isCall, isMalformed } from "../../data/tool-calls/syntax.js";
 import type { TranscriptMessage } from "../../data/transcript.js";
 import type { Row } from "../../data/types.js";
 import { parseLiteral } from "../cells.js";
 import { codeBlocks } from "../code/source.js";
 import type { RewardInput } from "../types.js";
-
-export interface Call {
-  name: string;
-  arguments: Record<string, unknown>;
-}
 
 const EXPECTED_COLUMNS = ["expected_calls", "expected_tool_calls", "tool_calls", "answers", "answer"];
 const MAX_RESPONSE = 200_000;
@@ -31,8 +34,25 @@ function callsOf(value: unknown): Call[] {
   return [value].flat().map(callOf);
 }
 
-/** Calls as JSON: each in `<tool_call>` tags, or else as the whole text or a fenced block. Throws if one is malformed. */
-function writtenCalls(text: string): Call[] {
+/** The syntaxes that are not plain JSON, each with the text that gives it away. */
+const ownSyntaxes: [sign: RegExp, CallSyntax][] = [
+  [/<tool_call>\s*<function=/, qwenXml],
+  [/<\|tool_call>/, gemma],
+  [/<\|tool_call_start\|>/, lfm2],
+  [/\[TOOL_CALLS\][^[]+\[(?:ARGS|CALL_ID)\]/, mistral],
+];
+
+function callsInSyntax(syntax: CallSyntax, text: string, row: Row): Call[] {
+  const parts = syntax.split(text, toolsOf(row) ?? []);
+  const malformed = parts.find(isMalformed);
+  if (malformed) throw new Error(malformed.problem);
+  return callsOf(parseExactJson(stringify(parts.filter(isCall)) ?? ""));
+}
+
+/** Calls in a model's own syntax, or as JSON: in `<tool_call>` tags, as the whole text or in a fenced block. Throws if one is malformed. */
+function writtenCalls(text: string, row: Row): Call[] {
+  const syntax = ownSyntaxes.find(([sign]) => sign.test(text))?.[1];
+  if (syntax) return callsInSyntax(syntax, text, row);
   const [, ...tagged] = text.split("<tool_call>");
   if (tagged.length > 0) {
     return tagged.flatMap((part) => {
@@ -52,27 +72,23 @@ function assistantTurns(messages: unknown): TranscriptMessage[] {
   return Array.isArray(messages) ? messages.filter((turn) => turn?.role === "assistant") : [];
 }
 
-function callsInTurns(turns: TranscriptMessage[]): Call[] {
+function callsInTurns(turns: TranscriptMessage[], row: Row): Call[] {
   return turns.flatMap(({ tool_calls, content }) =>
-    tool_calls?.length ? callsOf(tool_calls) : writtenCalls(content),
+    tool_calls?.length ? callsOf(tool_calls) : writtenCalls(content, row),
   );
 }
 
 /** Those of every reply in an episode, or else of the response's text. Throws if one is malformed. */
-export function madeCalls({
-  messages,
-  prompt,
-  response,
-}: RewardInput & { messages?: TranscriptMessage[] }): Call[] {
-  if (!messages) return writtenCalls(response.slice(-MAX_RESPONSE));
+export function madeCalls({ messages, prompt, response, row }: RewardInput): Call[] {
+  if (!messages) return writtenCalls(response.slice(-MAX_RESPONSE), row);
   // Text that the episode did not run as a call is none.
   const own = assistantTurns(messages).slice(assistantTurns(prompt).length);
   return own.flatMap(({ tool_calls = [] }) => callsOf(tool_calls));
 }
 
-function readExpected(cell: unknown): Call[] {
+function readExpected(cell: unknown, row: Row): Call[] {
   if (typeof cell !== "string") return callsOf(cell);
-  const written = writtenCalls(cell);
+  const written = writtenCalls(cell, row);
   return written.length > 0 ? written : callsOf(parseLiteral(cell));
 }
 
@@ -84,7 +100,7 @@ export function expectedCalls(row: Row, column: string | undefined): Call[] {
   if (cell === undefined && (column || logged.length === 0))
     throw new InputError(`the row has no expected calls: expected a column ${columns.join(", ")}`);
   try {
-    return cell === undefined ? callsInTurns(logged) : readExpected(cell);
+    return cell === undefined ? callsInTurns(logged, row) : readExpected(cell, row);
   } catch (error) {
     throw new InputError(`the expected calls are not a list of { name, arguments }: ${messageOf(error)}`);
   }

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { InputError, messageOf } from "../../base/errors.js";
 import { canonicalJson } from "../../base/json.js";
+import type { Call } from "../../data/tool-calls/syntax.js";
 import { defineBuiltIn } from "../built-in.js";
 import { excerpt } from "../sandbox/sandbox.js";
 import type { RewardInput, Verdict } from "../types.js";
-import { type Call, expectedCalls, madeCalls } from "./calls.js";
+import { expectedCalls, madeCalls } from "./calls.js";
 
 const options = z.strictObject({
   /** The column that holds the expected calls. By default, the usual ones. */

@@ -1,8 +1,8 @@
 // What every view opens on: did it improve, and how sure is that?
 
-import { pValue } from "../../stats/figures.js";
+import { pValue, testName } from "../../stats/figures.js";
 import type { ChangeVerdict } from "../../stats/verdict.js";
-import { verdictOf, verdictSentences } from "../../stats/verdict.js";
+import { caveatOf, verdictOf, verdictSentences } from "../../stats/verdict.js";
 import type { Comparison } from "../../store/run-records.js";
 import { type Child, h } from "./dom.js";
 import { forest } from "./forest.js";
@@ -10,17 +10,23 @@ import type { Unit } from "./format.js";
 import { bounds, change, count, isFigure, level } from "./format.js";
 import type { Tone } from "./widgets.js";
 
-type Difference = Omit<Comparison, "set" | "measure"> & Partial<Comparison>;
+type Difference = Omit<Comparison, "set" | "measure" | "verdict"> & Partial<Comparison>;
 
 export function unitOf({ measure }: Difference): Unit {
   return measure === "loss" ? "number" : "share";
 }
 
-const tones: Record<ChangeVerdict, Tone> = { improved: "good", worse: "bad", unclear: "plain" };
+const tones: Record<ChangeVerdict, Tone> = {
+  improved: "good",
+  worse: "bad",
+  unclear: "plain",
+  invalid: "warn",
+};
 const labels: Record<ChangeVerdict, string> = {
   improved: "Improved",
   worse: "Worse",
   unclear: "No clear change",
+  invalid: "Invalid",
 };
 
 export function shownVerdict(difference: Difference): { words: string; short: string; tone: Tone } {
@@ -46,11 +52,12 @@ export function answerPanel(
 
 /** `when` names the two sides, as in "from before training to step 40". */
 export function answerCard(comparison: Comparison, when: string): HTMLElement {
-  const { measure, set, before, after, pairs, p, test } = comparison;
+  const { measure, set, before, after, pairs, p } = comparison;
   const unit = unitOf(comparison);
   const { words, tone } = shownVerdict(comparison);
   const interval = bounds(comparison, (value) => change(value, unit));
   const axis = `change in ${measure}${unit === "share" ? ", in points" : " (lower is better)"}`;
+  const caveat = caveatOf(comparison);
   const named = set === "held-out" ? "held-out problem" : "problem";
   return answerPanel(
     `Did held-out ${measure} improve?`,
@@ -66,6 +73,7 @@ export function answerCard(comparison: Comparison, when: string): HTMLElement {
         h("span", `tag ${tone}`, shownChange(comparison)),
       ),
       h("p", "how", `The same ${count(pairs, named)}${set === "held-out" ? "" : ` of ${set}`}, ${when}.`),
+      caveat && h("p", "", caveat),
     ],
     [
       h("h2", "", "How sure is that?"),
@@ -75,7 +83,7 @@ export function answerCard(comparison: Comparison, when: string): HTMLElement {
         isFigure(comparison.low)
           ? ["The 95% interval runs from ", h("b", "", interval)]
           : "There are too few for an interval",
-        isFigure(p) && ` (${test === "mcnemar" ? "exact McNemar" : "paired t-test"}, ${pValue(p)})`,
+        isFigure(p) && ` (${testName(comparison)}, ${pValue(p)})`,
         ".",
       ),
       forest([{ label: "", estimate: comparison, tone }], { axis, unit, bare: true }),

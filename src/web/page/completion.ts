@@ -1,6 +1,7 @@
 // Prompts and completions. They come from models and data sets, so they are only ever text.
 import type { Prompt } from "../../data/types.js";
 import type { Answer, Change, Finding, Problem, Rollout } from "../protocol.js";
+import { conversation } from "./conversation.js";
 import { type Child, h } from "./dom.js";
 import { change, count, number, percent, text } from "./format.js";
 import { type Tone, table, tag } from "./widgets.js";
@@ -82,7 +83,7 @@ export function findingList(findings: readonly Finding[] | undefined): Child {
 }
 
 function side(name: string, answer: Answer): HTMLElement {
-  const { completion, reason, findings, loss, agreement, samples, solved } = answer;
+  const { completion, reason, findings, loss, agreement, samples, solved, episode, prompt } = answer;
   const facts = [
     loss !== undefined && `loss ${number(loss)}`,
     agreement !== undefined && `agreement ${percent(agreement)}`,
@@ -92,7 +93,7 @@ function side(name: string, answer: Answer): HTMLElement {
     "div",
     "attempt",
     h("header", "", h("b", "", name), verdictTags(answer), h("span", "aside", facts.join(", "))),
-    completion !== undefined && completionText(completion),
+    episode ? conversation(episode, prompt) : completion !== undefined && completionText(completion),
     reason && h("p", "reason text", reason),
     findingList(findings),
   );

@@ -57,6 +57,7 @@ function headingOf(entry: Entry | undefined, tabs: readonly Tab[], current: Tab 
   return [
     h("div", "title", h("h1", "", entry.id), stateTag(entry)),
     entry.state !== "unreadable" && entry.kind !== "study" && h("p", "how", entry.about),
+    entry.ending && h("p", entry.state === "failed" ? "bad" : "how", entry.ending),
     links.length > 1 && h("nav", { class: "tabs", "aria-label": "Views" }, links),
   ];
 }

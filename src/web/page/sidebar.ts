@@ -8,7 +8,7 @@ import { shortName } from "./run/curves.js";
 
 function mark({ state, headline, kind }: Entry): HTMLElement {
   if (state === "running") return h("span", "live", "running");
-  if (state === "unreadable") return h("span", "bad", "unreadable");
+  if (state === "unreadable" || state === "failed") return h("span", "bad", state);
   if (!headline) return h("span", "plain", kind);
   return h("span", shownVerdict(headline).tone, change(headline.value, unitOf(headline)));
 }

@@ -3,11 +3,11 @@
 import { pValue } from "../../stats/figures.js";
 import type { ContrastReport, PredictionReport, StudyReport, VerdictReport } from "../../study/records.js";
 import type { StudyView } from "../protocol.js";
-import { answerPanel, shownChange } from "./answer.js";
+import { answerPanel, shownChange, unitOf } from "./answer.js";
 import { paletteSize } from "./chart.js";
 import { type Child, h } from "./dom.js";
 import { type ForestRow, forest } from "./forest.js";
-import { count, level } from "./format.js";
+import { count, isFigure, level } from "./format.js";
 import { go, route } from "./route.js";
 import {
   type Context,
@@ -154,7 +154,8 @@ function resultsTab(report: StudyReport): Child {
 }
 
 function cellsTab({ entries }: Context, { cells, seeds }: StudyReport, runs: StudyView["runs"]): Child {
-  const rows = cells.map(({ name, arm, seed, stage }) => {
+  const rows = cells.map(({ name, arm, seed, stage, ending, warnings = [] }) => {
+    const failure = ending?.how === "failed" ? [ending.reason] : [];
     const run = entries.find(({ id }) => id === runs[name]);
     const result = run?.headline && shownChange(run.headline);
     return [
@@ -162,8 +163,10 @@ function cellsTab({ entries }: Context, { cells, seeds }: StudyReport, runs: Stu
       arm,
       seed,
       stageNames[stage],
-      run ? stateTag(run) : tag("Waiting"),
+      run ? stateTag(run) : failure.length > 0 ? tag("Failed", "bad") : tag("Waiting"),
+      isFigure(run?.headline?.after) && level(run.headline.after, unitOf(run.headline)),
       result,
+      [...failure, ...warnings.map(({ message }) => message)].map((note) => h("div", "aside", note)),
     ];
   });
   const [id, ...others] = cells
@@ -178,7 +181,7 @@ function cellsTab({ entries }: Context, { cells, seeds }: StudyReport, runs: Stu
         "",
         link({ id, tab: "curves", with: others.slice(0, paletteSize - 1) }, "Overlay the arms' curves"),
       ),
-    table(["Cell", "Arm", "Seed", "Part of", "State", "Held-out change"], rows, "words"),
+    table(["Cell", "Arm", "Seed", "Part of", "State", "Held-out", "Change", "Warnings"], rows, "words"),
   );
 }
 

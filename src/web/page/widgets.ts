@@ -105,6 +105,7 @@ export function stateTag({ state, progress, kind }: Entry): HTMLElement {
   if (state === "finished")
     return tag(progress ? `Finished, ${done} ${unit}${done === "1" ? "" : "s"}` : "Finished");
   const place = `${done} of ${all} ${unit}s`;
+  if (state === "failed") return tag(`Failed, ${place}`, "bad");
   return state === "running" ? tag(`Running, ${place}`, "live") : tag(`Stopped, ${place}`, "warn");
 }
 

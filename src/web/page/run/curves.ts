@@ -13,6 +13,7 @@ const sections: [title: string, (keyof typeof curves)[]][] = [
     "Learning",
     ["heldOutAccuracy", "heldOutAgreement", "heldOutLoss", "reward", "terms", "accuracy", "signal", "loss"],
   ],
+  ["Episodes", ["turns", "ends"]],
   ["Stability", ["entropy", "kl", "diversity", "gradient", "perplexity"]],
   ["Length and speed", ["length", "truncated", "time", "speed"]],
 ];

@@ -112,6 +112,23 @@ export const curves = {
       "groups/no_advantage_all_wrong": "all wrong",
     }),
   },
+  turns: {
+    title: "Turns and tool calls",
+    how: "Means for each episode. Failed calls should fall as the model learns its tools.",
+    axis: "count",
+    lines: logged({
+      "episodes/turns": "turns",
+      "episodes/tool_calls": "calls",
+      "episodes/failed_calls": "failed calls",
+    }),
+  },
+  ends: {
+    title: "Why episodes ended",
+    how: "Many at a limit call for a higher one. Faults are not trained on.",
+    axis: "share of episodes",
+    unit: "share",
+    lines: matching(/^episodes\/end\/(.+)$/),
+  },
   loss: {
     title: "Training loss",
     how: "It falls in SFT and preference training. In RL it says little about progress.",

@@ -1,5 +1,7 @@
 // A run's first screen: whether it improved, how sure that is, and what went wrong.
+
 import { mean } from "../../../base/arrays.js";
+import { describeFormatShare } from "../../../stats/verdict.js";
 import type { Change, HeldOut, RunView } from "../../protocol.js";
 import { answerCard, answerPanel, shownVerdict, unitOf } from "../answer.js";
 import { changeNames, problemRow } from "../completion.js";
@@ -47,7 +49,8 @@ function lately({ columns }: RunView, name: string): number {
 
 function observations(id: string, view: RunView): Child[] {
   const [main] = view.heldOut;
-  const { lost = 0, gained = 0, unjudged = 0 } = main?.changes ?? {};
+  const change = main?.comparisons[0];
+  const { lost = 0, unjudged = 0 } = main?.changes ?? {};
   const late = (name: string): number => lately(view, name);
   const see = (verdict: string): Child => [" ", link({ id, tab: "rollouts", verdict }, "See them")];
   const { perplexity, best } = view;
@@ -57,9 +60,10 @@ function observations(id: string, view: RunView): Child[] {
       `It now fails ${count(lost, "problem")} that it solved before. `,
       link({ id, tab: "problems", change: "lost" }, "See them"),
     ],
-    main?.gainedByFormat
-      ? `${main.gainedByFormat} of the ${gained} gained were cut off or gave no answer before, so those may be only format.`
-      : false,
+    change?.verdict === "improved" &&
+      change.format &&
+      change.format.value > 0 &&
+      describeFormatShare(change.value, change.format.value),
     unjudged > 0 &&
       main?.comparisons[0]?.measure === "accuracy" &&
       `${count(unjudged, "held-out problem")} could not be judged.`,

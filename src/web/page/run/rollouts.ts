@@ -1,9 +1,11 @@
 // The rollout browser: each prompt's group side by side, from the newest step to the oldest.
 import { groupBy } from "../../../base/arrays.js";
 import { messageOf } from "../../../base/errors.js";
+import type { Prompt } from "../../../data/types.js";
 import type { GroupPage, GroupQuery, Rollout, RunView, VerdictFilter } from "../../protocol.js";
 import { hasSignal } from "../../search.js";
 import { completionText, creditTable, findingList, promptText, verdictTags } from "../completion.js";
+import { conversation } from "../conversation.js";
 import { type Child, fill, h } from "../dom.js";
 import { change, count, number } from "../format.js";
 import { type Changes, go, remember, route, routeNumber } from "../route.js";
@@ -40,14 +42,20 @@ function termList({ terms }: Rollout): HTMLElement {
   return h("ul", "terms", items);
 }
 
-function rolloutCard(rollout: Rollout, copies: number, scale: number, matches: boolean): HTMLElement {
-  const { completion, credit, reward, tokens, advantage, findings } = rollout;
+function rolloutCard(
+  rollout: Rollout,
+  copies: number,
+  scale: number,
+  matches: boolean,
+  prompt: Prompt,
+): HTMLElement {
+  const { completion, credit, reward, tokens, advantage, findings, episode } = rollout;
   const facts = `reward ${number(reward)} · ${count(tokens, "token")}`;
   return h(
     "div",
     matches ? "attempt" : "attempt unmatched",
     h("header", "", verdictTags(rollout), copies > 1 && tag(`×${copies}`), h("span", "aside", facts)),
-    completionText(completion, credit, scale),
+    episode ? conversation(episode, prompt, scale) : completionText(completion, credit, scale),
     advantageBar(advantage, scale),
     termList(rollout),
     findingList(findings),
@@ -57,15 +65,17 @@ function rolloutCard(rollout: Rollout, copies: number, scale: number, matches: b
 
 function groupCard(id: string, group: GroupPage["groups"][number]): HTMLElement {
   const { step, row, prompt, expected, rollouts, matches } = group;
-  const sizes = rollouts.flatMap(({ advantage, credit = [] }) => [
+  const sizes = rollouts.flatMap(({ advantage, credit = [], episode }) => [
     advantage ?? 0,
-    ...credit.map((span) => span.advantage),
+    ...[...credit, ...(episode?.turns ?? [])].map((part) => part.advantage ?? 0),
   ]);
   const scale = sizes.reduce((largest, size) => Math.max(largest, Math.abs(size)), 0);
   const cards = [...groupBy(rollouts, (rollout) => JSON.stringify(rollout)).values()]
     .flatMap(([first, ...same]) => (first ? [{ first, copies: same.length + 1 }] : []))
     .sort((a, b) => (b.first.advantage ?? 0) - (a.first.advantage ?? 0))
-    .map(({ first, copies }) => rolloutCard(first, copies, scale, matches[rollouts.indexOf(first)] === true));
+    .map(({ first, copies }) =>
+      rolloutCard(first, copies, scale, matches[rollouts.indexOf(first)] === true, prompt),
+    );
   const right = rollouts.filter(({ correct }) => correct).length;
   const dropped = rollouts.every(({ advantage }) => advantage === null);
   const header = h(

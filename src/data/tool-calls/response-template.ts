@@ -1,8 +1,9 @@
 // Calls as a model's own `response_template` describes them, in the notation of transformers' `parse_response`.
+
 import { z } from "zod";
 import { isRecord, mapValues } from "../../base/objects.js";
-import type { ToolDefinition } from "../../data/transcript.js";
-import { escapeRegExp } from "../../verify/cells.js";
+import { escapeRegExp } from "../../base/regexp.js";
+import type { ToolDefinition } from "../transcript.js";
 import { readCallList } from "./lfm2.js";
 import { LiteralReader, pythonString } from "./literal-reader.js";
 import { attempt, type Call, type CallSyntax, jsonCall, parseJson, type ReplyPart } from "./syntax.js";

@@ -1,7 +1,7 @@
 // Some syntaxes write every argument as bare text. Only the tool's schema can say whether 4 is a number or "4".
 import { LosslessNumber } from "lossless-json";
 import { isRecord, mapValues } from "../../base/objects.js";
-import type { ToolDefinition } from "../../data/transcript.js";
+import type { ToolDefinition } from "../transcript.js";
 import { readPythonValue } from "./literal-reader.js";
 
 function typeOf(value: unknown): string {

@@ -2,7 +2,7 @@
 import { parse } from "lossless-json";
 import { messageOf } from "../../base/errors.js";
 import { isRecord } from "../../base/objects.js";
-import type { ToolDefinition } from "../../data/transcript.js";
+import type { ToolDefinition } from "../transcript.js";
 
 /** Numbers among the arguments are `LosslessNumber`s, so that a long id keeps its digits. */
 export interface Call {

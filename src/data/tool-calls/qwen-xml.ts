@@ -1,5 +1,5 @@
 // Qwen3.5 and Qwen3-Coder: <tool_call><function=add><parameter=a>1</parameter></function></tool_call>
-import type { ToolDefinition } from "../../data/transcript.js";
+import type { ToolDefinition } from "../transcript.js";
 import { type Call, type CallSyntax, callOf, delimited } from "./syntax.js";
 import { typedArguments } from "./typed-arguments.js";
 
