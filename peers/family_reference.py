@@ -183,6 +183,9 @@ def write_model(name, folder):
             tensor.copy_(torch.linspace(-4.0, 2.0, len(tensor)))
         elif tensor.ndim == 1:
             tensor.add_(0.3 * torch.randn_like(tensor))
+            if model_type == "gemma4_text" and "q_norm" in key:
+                # Gemma 4 leaves attention's scale to this norm. Without one, fp32 rounding alone nears the tolerance.
+                tensor.mul_(len(tensor) ** -0.5)
         elif tensor.ndim > 1:
             tensor.normal_(0.0, 0.5 if "conv" in key and tensor.ndim == 3 else 0.2)
     model.to(torch.bfloat16).save_pretrained(folder)

@@ -11,6 +11,7 @@ import type { Config } from "../config/keys.js";
 import { problemRules, withSplit } from "../config/problem-rules.js";
 import { refuseLostRows, withoutFolders } from "../config/stored.js";
 import { resolveConfig, type Settings } from "../config/train.js";
+import { placeholdersOf } from "../data/placeholders.js";
 import type { ProblemRules } from "../data/problem.js";
 import { tagRows } from "../data/problem.js";
 import { isSource } from "../data/source-schema.js";
@@ -25,6 +26,7 @@ import type { LocalSettings } from "../rollout/local-model.js";
 import { LocalSource } from "../rollout/local-model.js";
 import { hasRewards, openRewards } from "../rollout/rewards.js";
 import { rememberedPrompt } from "../store/find-model.js";
+import { columnOf } from "../text/prompt-template.js";
 import { loadRows } from "../train/inputs.js";
 import { isPlaceholder } from "../verify/spec.js";
 import { leavesOf, storableSpec } from "../verify/stored-spec.js";
@@ -135,15 +137,26 @@ export class HeldOutMeasure {
     return heldOutFilter(Object.values(this.sets), this.split, rules)(rows);
   }
 
+  /** A stage's template may read columns of its own data. Held-out rows that lack them get the pipeline's template. */
+  #withFittingTemplate(given: LocalSettings): LocalSettings {
+    const columns = placeholdersOf(given.promptTemplate ?? "");
+    const fits = Object.values(this.sets)
+      .flat()
+      .every((row) => columns.every((name) => columnOf(row, name) !== undefined));
+    return fits ? given : { ...given, promptTemplate: this.settings?.promptTemplate };
+  }
+
   /** Greedy answers, under the prompt settings that `config` has or that its model was trained with. */
   measure(name: string, config: Config, reporter: Reporter): Promise<Measures> {
     const { settings } = this;
     return withCleanUps(async (onClose) => {
       // Under a stage's prompt the base gets just that, even if it is a run that remembers another.
       const remembered = name.startsWith(`${baseName}:`) ? {} : rememberedPrompt(String(config.model));
-      const policy = await (
-        await LocalSource.find({ ...remembered, ...withoutUndefined(config) } as LocalSettings, reporter)
-      ).open();
+      const given = this.#withFittingTemplate({
+        ...remembered,
+        ...withoutUndefined(config),
+      } as LocalSettings);
+      const policy = await (await LocalSource.find(given, reporter)).open();
       onClose(() => policy.model.close());
       const { perplexity } = await measureText({
         ...policy,

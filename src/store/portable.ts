@@ -15,8 +15,8 @@ export function isLocationFile(name: string): boolean {
 
 type Stored = Record<string, unknown> & { relativePaths?: string[] };
 
-/** Changes each text inside `value`. A pointer names its place, as in `/config/data`. */
-function mapTexts(value: unknown, change: (text: string, pointer: string) => string, pointer = ""): unknown {
+/** Changes each text inside `value`. A pointer names its place, as in `#/config/data`. */
+function mapTexts(value: unknown, change: (text: string, pointer: string) => string, pointer = "#"): unknown {
   if (typeof value === "string") return change(value, pointer);
   if (Array.isArray(value)) return value.map((item, index) => mapTexts(item, change, `${pointer}/${index}`));
   return isRecord(value)
@@ -56,16 +56,23 @@ export function writePortable(file: string, value: object, inputs: readonly stri
   if (inputs.length > 0) writeFileSync(join(folder, locationFile), real);
 }
 
-/** What `file` holds, with absolute paths again.  */
+/** Where `folder` was last written, and where the pipeline or study around it was, which may be more recent. */
+function earlierPlaces(folder: string): string[] {
+  return [folder, dirname(folder), dirname(dirname(folder))].flatMap((holder) => {
+    const location = join(holder, locationFile);
+    return existsSync(location) ? [join(readFileSync(location, "utf8"), relative(holder, folder))] : [];
+  });
+}
+
+/** What `file` holds, with absolute paths again. */
 export function withAbsolutePaths({ relativePaths = [], ...stored }: Stored, file: string): Stored {
   if (relativePaths.length === 0) return stored;
   const folder = dirname(realpathSync(file));
-  const location = join(folder, locationFile);
-  const before = existsSync(location) ? readFileSync(location, "utf8") : folder;
+  const places = [folder, ...earlierPlaces(folder)];
   return mapTexts(stored, (text, pointer) => {
     if (!relativePaths.includes(pointer)) return text;
-    const [here, there] = [resolve(folder, text), resolve(before, text)];
-    return pathExists(here) || !text.startsWith("..") || !pathExists(there) ? here : there;
+    const paths = places.map((place) => resolve(place, text));
+    return (text.startsWith("..") && paths.find(pathExists)) || resolve(folder, text);
   }) as Stored;
 }
 

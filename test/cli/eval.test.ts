@@ -38,7 +38,8 @@ test("a killed evaluation goes on, and asks for nothing twice", async () => {
   const resumed = JSON.parse((await rlvr(args, { cwd })).stdout);
   expect(resumed).toMatchObject({ accuracy: 0.5, generated: { completions: 30 } });
   const whole = await evaluate({ endpoint: server.url, data, rewards: ["math"], samples: 4, ...newOut() });
-  expect(measured(resumed)).toEqual(JSON.parse(JSON.stringify(measured(whole))));
+  // Paths are named from the working folder, and the two had different ones.
+  expect(measured(resumed)).toEqual(JSON.parse(JSON.stringify(measured({ ...whole, names: resumed.names }))));
 });
 
 test("a training config is scored on every row of its data, and leaves its run's folder alone", async () => {

@@ -185,11 +185,11 @@ describe("against a baseline", () => {
     expect(sampled.coverage).toEqual({ gained: 0, kept: 28, lost: 12, never: 0 });
     // The model stays at 0.7. The baseline's pass@3 is 1 - 20/56 = 0.64, and its pass@4 is 1 - 15/70 = 0.79.
     expect(answer("cross")).toMatch(/^At k = 4, where the baseline takes the lead/);
-    expect(answer("sharpen")).toMatch(/^It sharpened, and solves fewer problems/);
+    expect(answer("sharpen")).toMatch(/^It sharpened.*misses 12 that it solves/);
     expect(answer("equal tokens")).toMatch(/^At a small budget, yes.*needs 4 samples \(40 tokens\)/);
   });
 
-  test("problems that the baseline never solved are new", async () => {
+  test("eight misses in a file do not show that a problem was out of reach", async () => {
     const { answer } = await against(
       side([
         [20, "wrong", 0],
@@ -197,9 +197,7 @@ describe("against a baseline", () => {
       ]),
       side([[40, "right", 6]]),
     );
-    expect(answer("sharpen")).toMatch(
-      /^Mostly it solves new problems.*solves 20 problems.*\+37\.5 come from the new/,
-    );
+    expect(answer("sharpen")).toMatch(/^These samples can't tell.*solves 20 problems.*Give more samples/);
     expect(answer("cross")).toMatch(/^They don't/);
   });
 

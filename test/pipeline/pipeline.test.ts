@@ -95,7 +95,7 @@ test("the command finds a stage's files from its config, and prints the table", 
   const stages = [
     { name: "warm", algorithm: "sft", data: "rows.jsonl", rewards: ["exact"], steps: 2, maxTokens: 3 },
   ];
-  const file = dataFile("config.yaml", stringify({ model: config.model, stages }), folder);
+  const file = dataFile("config.yaml", stringify({ model: "random:tiny", stages }), folder);
   const { stdout, stderr } = await rlvr(["train", file, "--steps", "9", "--out", scratch()]);
   expect(stderr).toContain("steps has no effect");
   expect(stdout, stderr).toMatch(/held-out \(10\).*perplexity\nbase .*%.*\nwarm +sft, 2 steps .*% .* to /);

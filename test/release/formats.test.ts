@@ -3,6 +3,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
+import { currentFormat } from "../../src/store/formats.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { rlvr, scratch } from "../support/cli.js";
 
@@ -51,7 +52,9 @@ test("a run resumes from its checkpoint to where a new one gets, and a new one h
   // After a further update this rests on the optimiser's moments, and on the place in the data.
   expect(resumed.probes().at(-1).loss).toBeCloseTo(fresh.probes().at(-1).loss, 2);
   const written = fieldsIn(fresh.folder);
-  expect([...fieldsIn(join(fixtures, "run"))].filter((field) => !written.has(field))).toEqual([]);
+  // What the run chose for itself has moved out of its config.
+  const isWritten = (field) => written.has(field) || written.has(field.replace(":.config.", ":.chosen."));
+  expect([...fieldsIn(join(fixtures, "run"))].filter((field) => !isWritten(field))).toEqual([]);
 });
 
 test("an evaluation is scored again from its samples, and a pipeline is still finished", async () => {
@@ -88,9 +91,9 @@ test.each([
   ["evaluation/store.json", ["eval", "evaluation"]],
   ["study/study.json", ["study", "study"]],
 ])("a newer %s is refused", async (file, args) => {
-  writeFileSync(join(cwd, file), JSON.stringify({ ...stored(file), format: 2 }));
+  writeFileSync(join(cwd, file), JSON.stringify({ ...stored(file), format: currentFormat + 1 }));
   expect(await rlvr(args, { cwd })).toMatchObject({
     code: 2,
-    stderr: expect.stringMatching(/format 2.*Upgrade/s),
+    stderr: expect.stringMatching(/has format \d.*Upgrade/s),
   });
 });

@@ -35,10 +35,11 @@ test.each([
   ["pass@4", 187 / 315, (random) => shareInterval(passRates(random, 30, 4))],
   ["no change in 200 pairs", 0, (random) => pairedDifference(...pairs(random, 200, 0))],
   ["a gain in 60 pairs", 0.15, (random) => pairedDifference(...pairs(random, 60, 0.15))],
-])("the interval for %s covers 93 to 97 times in 100", (name, truth, estimate) => {
+])("the interval for %s covers about 95 times in 100", (name, truth, estimate) => {
   const coverage = mean(range(2000).map((trial) => covers(estimate(new Random(name, trial)), truth)));
   expect(coverage).toBeGreaterThanOrEqual(0.93);
-  expect(coverage).toBeLessThanOrEqual(0.97);
+  // An interval for pairs excludes zero only where the exact test does, and that test errs on the safe side.
+  expect(coverage).toBeLessThanOrEqual(name.includes("no change") ? 0.98 : 0.97);
 });
 
 describe("studies of 3 seeds", () => {

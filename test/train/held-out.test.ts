@@ -253,7 +253,8 @@ test("a reward that always hangs ends the run after its first few time-outs", as
   await expect(
     train({ ...tiny, data: rowsOf("prompt", range(1000), 1), rewards, out: scratch() }),
   ).rejects.toThrow(/timed out/);
-  expect(calls).toBeLessThan(20);
+  // The audit spends up to two seconds on it. The first evaluation alone would then make 200 calls.
+  expect(calls).toBeLessThan(120);
 });
 
 test("a prompt of 50 MB is refused before it is tokenised", async () => {

@@ -31,9 +31,9 @@ test.for([
   { precision: "bf16" },
   { precision: "bf16", baseWeights: "nf4" },
 ])("it learns with %o", async (changes) => {
-  const { config } = (await learned(changes)).manifest();
-  expect(config).toMatchObject({
-    ...changes,
+  const { config, chosen } = (await learned(changes)).manifest();
+  expect(config).toMatchObject({ ...changes, samplerPrecision: "auto" });
+  expect(chosen).toMatchObject({
     samplerPrecision: "full",
     microBatchTokens: expect.any(Number),
   });

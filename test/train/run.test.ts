@@ -60,7 +60,7 @@ test("the CLI writes the run folder of the contract, and takes flags over the fi
 
   const stored = new RunReader(result.out);
   expect(stored.manifest()).toMatchObject({
-    format: 1,
+    format: 2,
     threads: 1,
     dataHash: expect.stringMatching(/^[0-9a-f]{64}$/),
     config: { system: "007", lora: { rank: 4, alpha: 8 }, algorithm: { use: "grpo", kl: { weight: 0.04 } } },

@@ -84,7 +84,12 @@ test("retries a busy server, and gives null for a dead or silent one", async () 
 });
 
 test("a completion that the server refuses scores 0, and an echoed key is hidden", async () => {
-  const refusing = await mock((response) => response.writeHead(400).end("too long"));
+  let refused = false;
+  const refusing = await mock((response) => {
+    if (refused) return "Verdict: correct";
+    refused = true;
+    response.writeHead(400).end("too long");
+  });
   expect((await score(judge(refusing.options), row)).score).toBe(0);
   const echoing = await mock((response, request) =>
     response.writeHead(401).end(`bad ${request.headers.authorization}`),
