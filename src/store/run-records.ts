@@ -4,6 +4,7 @@ import type { EpisodeLog } from "../data/episode.js";
 import type { Prompt, Row } from "../data/types.js";
 import type { BaseModel } from "../model/adapter-config.js";
 import type { Metrics } from "../objective/types.js";
+import type { HabitReport } from "../stats/habits.js";
 import type { Estimate } from "../stats/intervals.js";
 import type { ProblemComparison, ProblemTag } from "../stats/problems.js";
 import type { StepScore, Verdict } from "../verify/types.js";
@@ -167,6 +168,8 @@ export interface RunSummary {
   /** Held-out rows before and after training, paired. A validation set is never among them. */
   comparisons: Comparison[];
   samples: SampleChange[];
+  /** What the kept weights do much more or less often than the starting ones. */
+  habits?: HabitReport;
   /** What the reward terms did to the advantages, in sentences. */
   diagnosis: string[];
   /** For each reward, its calls in all training steps and how many of them failed. */

@@ -3,6 +3,7 @@
 
 import type { Prompt } from "../../data/types.js";
 import type { Calibration } from "../../stats/calibration.js";
+import type { HabitReport } from "../../stats/habits.js";
 import type { Estimate } from "../../stats/intervals.js";
 import type { Novelty } from "../../stats/novelty.js";
 import type { PairedDifference } from "../../stats/paired.js";
@@ -151,6 +152,8 @@ export interface EvalReport extends Section {
   sets: (Section & { name: string })[];
   /** `loss` is in nats per token, and absent if the two models' tokenizers differ. */
   generalText?: { model: TextSummary; baseline?: TextSummary; loss?: PairedDifference };
+  /** What the model's greedy answers to `data` do much more or less often than the baseline's. */
+  habits?: HabitReport;
   /** The comparison with the baseline, in sentences. */
   findings: { question: string; answer: string }[];
   /** What this call generated. The rest came from the store. */
