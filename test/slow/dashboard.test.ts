@@ -28,7 +28,9 @@ beforeAll(async () => {
     groupSize: 6,
     evalEvery: 10,
   };
-  config = { model: await trainGuesser(), data: lettersFile(), rewards: ["exact"], ...sizes };
+  // The guesser was trained on the usual prompts, and a comparison on those would be invalid.
+  const data = lettersFile((row, index) => ({ ...row, prompt: `${400 + index}${row.prompt.at(-1)}` }));
+  config = { model: await trainGuesser(), data, rewards: ["exact"], ...sizes };
   const credit = [
     { start: 0, end: 9, advantage: 0.75 },
     { start: 9, end: markup.length, advantage: -0.25 },

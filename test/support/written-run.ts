@@ -1,7 +1,11 @@
 // A run's folder written without a model, so that what it holds is known exactly and can be of any size.
+import { join } from "node:path";
 import { mean, range } from "../../src/base/arrays.js";
 import { Random } from "../../src/base/random.js";
 import { resolveAlgorithm } from "../../src/objective/algorithm.js";
+import { stoppedEnding, writeEnding } from "../../src/store/ending.js";
+import { currentFormat } from "../../src/store/formats.js";
+import { layout } from "../../src/store/run-reader.js";
 import type { RolloutRecord } from "../../src/store/run-records.js";
 import { RunWriter } from "../../src/store/run-writer.js";
 
@@ -59,12 +63,12 @@ function rolloutsOf(step: number, { groups = 3, groupSize = 4, edit }: Plan): Ro
   );
 }
 
-/** The run is left open, as while it trains: `step` takes another, and `close` stops it. */
+/** The run is left open, as while it trains: `step` takes another, and `close` records an ending and lets go of it. */
 export async function startRun(folder: string, plan: Plan = {}) {
   const { steps = 5, groups = 3, heldOut = {}, config } = plan;
   const run = await RunWriter.open(folder, { resume: false });
   run.start({
-    format: 1,
+    format: currentFormat,
     createdAt: "2026-01-01T00:00:00.000Z",
     config: {
       algorithm: resolveAlgorithm("grpo"),
@@ -97,7 +101,11 @@ export async function startRun(folder: string, plan: Plan = {}) {
     evaluate();
   };
   evaluate();
-  return { run, step, close: () => run.close() };
+  const close = (ending = stoppedEnding): void => {
+    writeEnding(join(folder, layout.ending), ending);
+    run.close();
+  };
+  return { run, step, close };
 }
 
 /** A run that stopped after its last step. */

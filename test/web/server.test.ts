@@ -107,6 +107,14 @@ describe("what it shows", () => {
     expect(await entries()).toMatchObject([{ state: "stopped" }]);
   });
 
+  test("a run whose process vanished is not taken for one that was stopped", async () => {
+    const folder = join(scratch(), "run");
+    (await startRun(folder)).run.close();
+    expect(await (await serve(folder)).entries()).toMatchObject([
+      { state: "failed", ending: expect.stringContaining("ended without a word") },
+    ]);
+  });
+
   test("a damaged run is named, and hides no other", async () => {
     const folder = scratch();
     for (const name of ["a", "b"]) await writeRun(join(folder, name));
