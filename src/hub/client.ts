@@ -1,13 +1,17 @@
-// Requests to the hub, through its redirects. It knows nothing of the cache.
+// Requests to a server of files, such as the hub, through its redirects. It knows nothing of the cache.
 
 import { at } from "../base/arrays.js";
 import { RunError } from "../base/errors.js";
 import type { Send } from "../base/http.js";
 import { causeOf, HttpError, isTransient, withRetries } from "../base/http.js";
-import type { HubSettings } from "./settings.js";
 
-export interface HubClient {
-  settings: HubSettings;
+export interface FileClient {
+  /** With no slash at its end. */
+  endpoint: string;
+  /** The header's value. Only the endpoint's own origin is sent it. */
+  authorization: string | undefined;
+  /** The environment variable that names the endpoint, for messages. */
+  setting: string;
   /** For questions about a file, and for its bytes. Their time-outs differ. */
   send: Record<"answer" | "download", Send>;
   signal: AbortSignal | undefined;
@@ -23,14 +27,14 @@ export interface Reply {
 
 interface RequestOptions {
   method: "HEAD" | "GET";
-  kind: keyof HubClient["send"];
+  kind: keyof FileClient["send"];
   headers?: Record<string, string>;
 }
 
 const mostRedirects = 10;
 
-async function followRedirects(client: HubClient, url: URL, options: RequestOptions): Promise<Response[]> {
-  const { endpoint, token } = client.settings;
+async function followRedirects(client: FileClient, url: URL, options: RequestOptions): Promise<Response[]> {
+  const { endpoint, authorization } = client;
   const { method, kind } = options;
   const chain: Response[] = [];
   for (let next = url; chain.length <= mostRedirects; ) {
@@ -38,7 +42,7 @@ async function followRedirects(client: HubClient, url: URL, options: RequestOpti
       "user-agent": "rlvr-ts",
       "accept-encoding": "identity",
       ...options.headers,
-      ...(token && next.origin === new URL(endpoint).origin && { authorization: `Bearer ${token}` }),
+      ...(authorization && next.origin === new URL(endpoint).origin && { authorization }),
     };
     const response = await client.send[kind](next, { method, headers, signal: client.signal });
     chain.push(response);
@@ -51,9 +55,9 @@ async function followRedirects(client: HubClient, url: URL, options: RequestOpti
   throw new Error("too many redirects");
 }
 
-/** One request for a path of the hub. Throws an HttpError where trying again may help. */
-export async function request(client: HubClient, path: string, options: RequestOptions): Promise<Reply> {
-  const url = new URL(`${client.settings.endpoint}/${path}`);
+/** One request for a path under the endpoint, or a whole address. Throws an HttpError where trying again may help. */
+export async function request(client: FileClient, path: string, options: RequestOptions): Promise<Reply> {
+  const url = new URL(path, `${client.endpoint}/`);
   const chain = await followRedirects(client, url, options).catch((error: unknown) => {
     throw new HttpError(`${url.host} could not be reached (${causeOf(error)})`);
   });
@@ -69,7 +73,7 @@ export async function request(client: HubClient, path: string, options: RequestO
 
 /** Tries `attempt` up to five times, and then says what the user can do about `what`. */
 export async function persistently<T>(
-  client: HubClient,
+  client: FileClient,
   what: string,
   attempt: () => Promise<T>,
 ): Promise<T> {
@@ -79,7 +83,7 @@ export async function persistently<T>(
     client.signal?.throwIfAborted();
     if (!(error instanceof HttpError)) throw error;
     throw new RunError(
-      `${what} could not be downloaded: ${error.message}. Check the network and HF_ENDPOINT, ` +
+      `${what} could not be downloaded: ${error.message}. Check the network and ${client.setting}, ` +
         "then run the command again: it keeps what has arrived.",
     );
   }

@@ -5,13 +5,13 @@ import { open } from "node:fs/promises";
 import { RunError } from "../base/errors.js";
 import { syncPath } from "../base/files.js";
 import { causeOf, HttpError } from "../base/http.js";
-import type { HubClient, Reply } from "./client.js";
+import type { FileClient, Reply } from "./client.js";
 import { persistently, request } from "./client.js";
 
 export interface Download {
   /** The file, as messages name it. */
   what: string;
-  /** Its path on the hub. */
+  /** Its path under the client's endpoint, or its whole address. */
   path: string;
   etag: string;
   size: number | undefined;
@@ -25,7 +25,7 @@ function sizeOf(path: string): number {
 }
 
 /** The hub's etag is the SHA-256 of a large file, and git's SHA-1 of a small one. Mirrors may use others. */
-async function matchesEtag(path: string, etag: string): Promise<boolean> {
+export async function matchesEtag(path: string, etag: string): Promise<boolean> {
   const hashes = /^[0-9a-f]{64}$/.test(etag)
     ? [createHash("sha256")]
     : /^[0-9a-f]{40}$/.test(etag)
@@ -60,7 +60,7 @@ async function saveBody(reply: Reply, download: Download, start: number): Promis
   }
 }
 
-async function fetchRest(client: HubClient, download: Download): Promise<string | undefined> {
+async function fetchRest(client: FileClient, download: Download): Promise<string | undefined> {
   const had = sizeOf(download.partial);
   const reply = await request(client, download.path, {
     method: "GET",
@@ -86,7 +86,7 @@ async function fetchRest(client: HubClient, download: Download): Promise<string 
 }
 
 /** The caller holds the file's lock. */
-export async function downloadFile(client: HubClient, download: Download): Promise<void> {
+export async function downloadFile(client: FileClient, download: Download): Promise<void> {
   const { partial, size } = download;
   // Only bytes beyond the furthest so far count as progress, or a file that is always damaged would loop.
   let furthest = sizeOf(partial);
@@ -102,7 +102,7 @@ export async function downloadFile(client: HubClient, download: Download): Promi
     }
     if (received !== (size ?? received) || !(await matchesEtag(partial, download.etag))) {
       rmSync(partial);
-      throw new HttpError("its content does not match the hub's checksum");
+      throw new HttpError("its content does not match its checksum");
     }
   });
   syncPath(partial);

@@ -9,10 +9,10 @@ import type { Send } from "../base/http.js";
 import { causeOf, HttpError, httpClient } from "../base/http.js";
 import { acquireLock } from "../base/lock.js";
 import { isCommit, isInnerPath, RepoCache, type RepoType } from "./cache.js";
-import type { HubClient, Reply } from "./client.js";
+import type { FileClient, Reply } from "./client.js";
 import { persistently, request } from "./client.js";
 import { downloadFile } from "./download.js";
-import { hubSettings } from "./settings.js";
+import { type HubSettings, hubSettings } from "./settings.js";
 
 export interface DownloadProgress {
   file: string;
@@ -72,7 +72,8 @@ class HubRepo implements Repo {
   readonly #options: RepoOptions;
   readonly #type: RepoType;
   readonly #wanted: string;
-  readonly #client: HubClient;
+  readonly #client: FileClient;
+  readonly #settings: HubSettings;
   readonly #cache: RepoCache;
   readonly #files = new Map<string, Promise<string | undefined>>();
   /** Why only the cache is used, if it is. */
@@ -87,7 +88,10 @@ class HubRepo implements Repo {
     const sender = (timeoutMs: number): Send =>
       options.send ?? httpClient({ proxies: settings.proxies, timeoutMs });
     const send = { answer: sender(settings.answerTimeout), download: sender(settings.stallTimeout) };
-    this.#client = { settings, send, signal, retryDelay };
+    const { endpoint, token } = settings;
+    const authorization = token && `Bearer ${token}`;
+    this.#settings = settings;
+    this.#client = { endpoint, authorization, setting: "HF_ENDPOINT", send, signal, retryDelay };
     this.#cache = new RepoCache(settings.cache, this.#type, options.id);
     this.#offline = settings.offline ? "HF_HUB_OFFLINE is set" : undefined;
   }
@@ -222,11 +226,11 @@ class HubRepo implements Repo {
   }
 
   get #host(): string {
-    return new URL(this.#client.settings.endpoint).host;
+    return new URL(this.#settings.endpoint).host;
   }
 
   #notCached(what: string): Error {
-    const { cache, offline } = this.#client.settings;
+    const { cache, offline } = this.#settings;
     const message = `${what} is not in the cache at ${cache}, and ${this.#offline}`;
     return offline ? new InputError(`${message}. Unset it to download.`) : new RunError(message);
   }
@@ -234,7 +238,7 @@ class HubRepo implements Repo {
   #refusal(reply: Reply): InputError {
     const { id } = this.#options;
     const code = reply.header("x-error-code");
-    const token = this.#client.settings.token ? "check that your token may read it" : "set HF_TOKEN";
+    const token = this.#settings.token ? "check that your token may read it" : "set HF_TOKEN";
     if (code === "RevisionNotFound") return new InputError(`${id} has no revision ${this.#wanted}.`);
     if (code === "GatedRepo") {
       return new InputError(`${id} is gated. Accept its terms on its page at ${this.#host}, and ${token}.`);
