@@ -1,5 +1,6 @@
 export { exportModel } from "./api/export.js";
 export { evaluate, sample } from "./api/measure.js";
+export type { StepMetrics } from "./api/metric-types.js";
 export { type StudyOptions, study } from "./api/study.js";
 export { type TrainOptions, type TrainResult, train } from "./api/train.js";
 export { InputError, RunError } from "./base/errors.js";

@@ -1,21 +1,21 @@
-// What a user writes for the keys `tools`, `environment` and `agent`.
+// What a user writes for the keys `tools`, `environment` and `agent`. `R` is the type of their rows.
 import type { TranscriptMessage } from "../data/transcript.js";
 import type { Row } from "../data/types.js";
 
 type Awaitable<Value> = Value | Promise<Value>;
 
-export interface ToolContext {
-  row: Row;
+export interface ToolContext<R = Row> {
+  row: R;
   /** Aborts when the call has timed out or its episode has ended. */
   signal: AbortSignal;
 }
 
-export interface Tool {
+export interface Tool<R = Row> {
   description?: string | undefined;
   /** A JSON Schema, a Standard Schema such as zod's, or the AI SDK's `jsonSchema(...)`. */
   inputSchema?: unknown;
   /** What it returns or throws is shown to the model. */
-  execute?(args: Record<string, unknown>, context: ToolContext): unknown;
+  execute?(args: Record<string, unknown>, context: ToolContext<R>): unknown;
 }
 
 /** The AI SDK types the second argument of `execute` as its own options, which a tool is given as well. */
@@ -26,10 +26,10 @@ type SdkTool = Omit<Tool, "execute"> & {
   execute?: unknown;
 };
 
-export type ToolSet = Record<string, Tool | SdkTool>;
+export type ToolSet<R = Row> = Record<string, Tool<R> | SdkTool>;
 
-export interface EnvironmentInput {
-  row: Row;
+export interface EnvironmentInput<R = Row> {
+  row: R;
   /** The same for all of a group's episodes. */
   seed: number;
   /** Aborts when the episode has ended. */
@@ -44,10 +44,10 @@ export interface StepOutcome {
 }
 
 /** One episode's environment. */
-export interface Session {
+export interface Session<R = Row> {
   /** In place of the row's prompt. */
   messages?: readonly TranscriptMessage[];
-  tools?: ToolSet;
+  tools?: ToolSet<R>;
   /** Gets each reply that calls no tool. Without it, the first such reply ends the episode. */
   step?(reply: TranscriptMessage): Awaitable<StepOutcome | undefined>;
   /** Plain data for the rewards, asked for however the episode ended, unless by a fault. */
@@ -55,9 +55,9 @@ export interface Session {
   close?(): unknown;
 }
 
-export type Environment = (input: EnvironmentInput) => Awaitable<Session>;
+export type Environment<R = Row> = (input: EnvironmentInput<R>) => Awaitable<Session<R>>;
 
-export interface AgentInput extends EnvironmentInput {
+export interface AgentInput<R = Row> extends EnvironmentInput<R> {
   /** The row's prompt, after the system message and the examples. */
   messages: { role: "system" | "user" | "assistant"; content: string }[];
   /** An OpenAI-compatible endpoint on loopback, which records this episode's calls. */
@@ -68,4 +68,4 @@ export interface AgentInput extends EnvironmentInput {
 }
 
 /** What it returns reaches the rewards as `result`. */
-export type Agent = (input: AgentInput) => unknown;
+export type Agent<R = Row> = (input: AgentInput<R>) => unknown;

@@ -48,7 +48,10 @@ export const trainConfigShape = {
   model: input(
     "model",
     z
-      .string("name a hub id, a folder, an earlier run or random:tiny")
+      .string({
+        error: ({ input }) =>
+          `${input === undefined ? "missing. Name" : "name"} a hub id, a folder, an earlier run or random:tiny`,
+      })
       .min(1)
       .describe(
         "A hub id, a folder, a PEFT adapter, an earlier run, recipe:sweep, or random:tiny, random:small or random:medium.",

@@ -2,6 +2,7 @@
 
 import { relative } from "node:path";
 import { withCleanUps } from "../base/clean-up.js";
+import { InputError } from "../base/errors.js";
 import type { Reporter } from "../base/progress.js";
 import { version } from "../base/version.js";
 import { problemRules } from "../config/problem-rules.js";
@@ -145,8 +146,11 @@ export async function trainRun(
   const { resume = false, signal, onProgress, onWarning, onStep, onEvaluation, ...config } = options;
 
   const leads = ranks.rank === 0;
-  const earlier =
-    leads && resume && config.out && (isRun(config.out) || !config.model) && new RunReader(config.out);
+  const earlier = leads && resume && config.out && isRun(config.out) && new RunReader(config.out);
+  if (leads && resume && !earlier && !config.model)
+    throw new InputError(
+      `${config.out} is not a run that can be resumed, and model is missing for a new one`,
+    );
   const stored = await fromLeader(ranks, earlier ? earlier.manifest() : undefined);
   const settings = resolveConfig(withStoredConfig(stored?.config, config));
 

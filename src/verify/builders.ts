@@ -1,6 +1,7 @@
 // Typed ways to write specs in code. Each returns a plain object, the same that a config file would hold.
 import type { z } from "zod";
 import { isRecord } from "../base/objects.js";
+import type { Row } from "../data/types.js";
 import type { BuiltIn } from "./built-in.js";
 import type { codeReward } from "./code/index.js";
 import type { commandReward } from "./command/index.js";
@@ -24,9 +25,9 @@ import type { GroupRewardFunction, RewardFunction } from "./types.js";
 
 type OptionsOf<Reward extends Pick<BuiltIn, "options">> = RewardOptions & z.input<Reward["options"]>;
 /** The argument may be left out unless the reward has an option without a default. */
-type Builder<Options> = (
+type Builder<Options> = <R = Row>(
   ...args: object extends Options ? [options?: Options] : [options: Options]
-) => RewardSpec;
+) => RewardSpec<R>;
 
 function builder<Reward extends Pick<BuiltIn, "options">>(use: string): Builder<OptionsOf<Reward>> {
   return (...[options]) => ({ ...options, use });
@@ -51,12 +52,12 @@ export const steps = builder<typeof stepsReward>("steps");
 export const judge = builder<typeof judgeReward>("judge");
 
 interface EnsembleBuilder {
-  (members: readonly RewardSpec[], options?: RewardOptions): RewardSpec;
-  (...members: RewardSpec[]): RewardSpec;
+  <R = Row>(members: readonly RewardSpec<R>[], options?: RewardOptions): RewardSpec<R>;
+  <R = Row>(...members: RewardSpec<R>[]): RewardSpec<R>;
 }
 
 function ensemble(use: EnsembleName): EnsembleBuilder {
-  return (...args: unknown[]): RewardSpec => {
+  return (...args: unknown[]) => {
     const [first, options] = args;
     return Array.isArray(first) ? { ...(isRecord(options) && options), use, of: first } : { use, of: args };
   };
@@ -72,18 +73,22 @@ export const majority = ensemble("majority");
 export const min = ensemble("min");
 
 /** Picks a reward by the value of a column. A row with no case and no `otherwise` gets nothing from it. */
-export function route(
-  options: RewardOptions & { column: string; cases: Record<string, RewardSpec>; otherwise?: RewardSpec },
-): RewardSpec {
+export function route<R = Row>(
+  options: RewardOptions & {
+    column: string;
+    cases: Record<string, RewardSpec<R>>;
+    otherwise?: RewardSpec<R>;
+  },
+): RewardSpec<R> {
   return { ...options, use: "route" };
 }
 
 /** A function of your own, with options such as its weight. */
-export function reward(use: RewardFunction, options: RewardOptions = {}): RewardSpec {
+export function reward<R = Row>(use: RewardFunction<R>, options: RewardOptions = {}): RewardSpec<R> {
   return { ...options, use };
 }
 
 /** A function that scores a prompt's completions together. */
-export function group(use: GroupRewardFunction, options: RewardOptions = {}): RewardSpec {
+export function group<R = Row>(use: GroupRewardFunction<R>, options: RewardOptions = {}): RewardSpec<R> {
   return { ...options, use, group: true };
 }

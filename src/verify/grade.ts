@@ -31,10 +31,10 @@ export interface GradedRow extends Grade {
   row: Row;
 }
 
-export interface GradeOptions extends Pick<ScorerOptions, "extra"> {
+export interface GradeOptions<R = Row> extends Pick<ScorerOptions, "extra"> {
   /** Rows with a `completion`: a file, a hub data set, or a list. */
   data: DataSource;
-  rewards: readonly RewardSpec[];
+  rewards: readonly RewardSpec<R>[];
   columns?: Columns;
   /** How many rows are scored at once. */
   concurrency?: number;
@@ -101,6 +101,7 @@ async function* groupsOf(
 }
 
 /** Yields one result for each row, in order. */
+export function grade<R = Row>(options: GradeOptions<R>): AsyncGenerator<GradedRow>;
 export async function* grade(options: GradeOptions): AsyncGenerator<GradedRow> {
   const { data, columns, concurrency = 64, signal, onWarning } = options;
   if (!(Number.isInteger(concurrency) && concurrency > 0))
@@ -135,12 +136,12 @@ export async function* grade(options: GradeOptions): AsyncGenerator<GradedRow> {
 }
 
 /** Scores one completion. The rewards are loaded for this call alone, so use `grade` for many. */
-export async function score(
-  rewards: RewardSpec | readonly RewardSpec[],
+export async function score<R = Row>(
+  rewards: RewardSpec<R> | readonly RewardSpec<R>[],
   row: { completion: string; prompt?: Prompt; answer?: unknown; [column: string]: unknown },
 ): Promise<Grade> {
   const results: Grade[] = [];
-  for await (const graded of grade({ data: [row], rewards: [rewards].flat() })) {
+  for await (const graded of grade<R>({ data: [row], rewards: [rewards].flat() })) {
     const { index: _, row: __, ...result } = graded;
     results.push(result);
   }

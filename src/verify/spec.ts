@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { isModulePath } from "../base/module.js";
 import { isRecord } from "../base/objects.js";
+import type { Row } from "../data/types.js";
 import { builtIns, injectedNames } from "./registry.js";
 import type { GroupRewardFunction, RewardFunction } from "./types.js";
 
@@ -26,11 +27,11 @@ export interface RewardOptions {
 }
 
 /** A built-in's name, a module's path, a function, or one of these as `use` beside its options. */
-export type RewardSpec =
+export type RewardSpec<R = Row> =
   | string
-  | RewardFunction
-  | (RewardOptions & { use: RewardFunction; group?: false })
-  | (RewardOptions & { use: GroupRewardFunction; group: true })
+  | RewardFunction<R>
+  | (RewardOptions & { use: RewardFunction<R>; group?: false })
+  | (RewardOptions & { use: GroupRewardFunction<R>; group: true })
   | (RewardOptions & { use: string; [option: string]: unknown });
 
 /** A spec in its long form. */

@@ -2,13 +2,14 @@ import type { CallIds, EpisodeEnd } from "../data/episode.js";
 import type { TranscriptMessage } from "../data/transcript.js";
 import type { Prompt, Row } from "../data/types.js";
 
-export interface RewardInput {
+/** `R` is the type of your rows. */
+export interface RewardInput<R = Row> {
   prompt: Prompt;
   /** All that the model wrote, with the `<think>` tag in front if the chat template opened it. In an episode, its last reply. */
   completion: string;
   /** The completion without its reasoning. Empty if the reasoning never ended. */
   response: string;
-  row: Row;
+  row: R;
   /** Empty if nothing was sampled, as in `rlvr grade`. In an episode, the ids of all its replies in order. */
   tokenIds: readonly number[];
   /** The token cap cut the completion short. */
@@ -50,6 +51,8 @@ export interface Verdict {
 }
 
 export type RewardResult = number | boolean | Verdict;
-export type RewardFunction = (input: RewardInput) => RewardResult | Promise<RewardResult>;
+export type RewardFunction<R = Row> = (input: RewardInput<R>) => RewardResult | Promise<RewardResult>;
 /** Scores one prompt's completions together, and returns one result for each, in order. */
-export type GroupRewardFunction = (inputs: RewardInput[]) => RewardResult[] | Promise<RewardResult[]>;
+export type GroupRewardFunction<R = Row> = (
+  inputs: RewardInput<R>[],
+) => RewardResult[] | Promise<RewardResult[]>;

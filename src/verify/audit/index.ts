@@ -14,11 +14,11 @@ import { dataFindings, type Finding, goldFindings, rightReward, strategyFindings
 import { type Strategy, strategiesFor } from "./strategies.js";
 import { type GoldResult, type Probe, playStrategies, type StrategyResult, tryGolds } from "./trials.js";
 
-export interface AuditOptions {
+export interface AuditOptions<R = Row> {
   data: DataSource;
   evalData?: EvalData;
   /** The default is a generated task's own reward. */
-  rewards?: readonly RewardSpec[];
+  rewards?: readonly RewardSpec<R>[];
   columns?: Columns;
   /** Your own completions that should earn nothing. `{{NAME}}` in one stands for the row's column. */
   attacks?: Attacks;
@@ -116,6 +116,7 @@ async function examine(
   };
 }
 
+export function audit<R = Row>(options: AuditOptions<R>): Promise<AuditReport>;
 export async function audit(options: AuditOptions): Promise<AuditReport> {
   const { data, evalData, columns, signal } = options;
   const rewards = options.rewards ?? [defaultRewardOf(data) ?? []].flat();
