@@ -26,11 +26,13 @@ export function promptInFirstRelease(row: Row): Prompt | undefined {
   if (hasPreamble({ ...row, prompt: row.original_prompt })) return String(row.original_prompt);
   const overriding = overridingPrompt(row);
   if (overriding !== undefined || !Array.isArray(row.prompt)) return overriding ?? row.prompt;
-  // It took each of ShareGPT's turns for text, calls included.
+  // It took each of ShareGPT's turns for text, calls included, and knew only two of its roles.
   const written = new ColumnFinder(row).first(["original_messages", ...usualColumns.messages.slice(1)]);
   return row.prompt.map((turn, index) => {
     const given: unknown = Array.isArray(written) ? written[index] : undefined;
-    return isRecord(given) && typeof given.value === "string" ? { ...turn, content: given.value } : turn;
+    if (!isRecord(given) || typeof given.value !== "string") return turn;
+    const role = given.from === "human" || given.from === "gpt" ? turn.role : String(given.from);
+    return { role, content: given.value };
   });
 }
 

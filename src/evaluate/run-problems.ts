@@ -13,7 +13,7 @@ import { setColumn } from "../data/mix.js";
 import type { ProblemRules } from "../data/problem.js";
 import { promptKey } from "../data/problem.js";
 import { defaultRewardOf } from "../data/source.js";
-import type { LoadOptions } from "../data/split.js";
+import type { LoadedData, LoadOptions } from "../data/split.js";
 import { heldOutFilter, readEvalSets } from "../data/split.js";
 import type { Row } from "../data/types.js";
 import { splitValidation } from "../data/validation.js";
@@ -42,10 +42,10 @@ const advice = "Name the problems with --data.";
 async function splitAgain(
   config: RunConfig,
   options: Omit<LoadOptions, "data">,
-): Promise<Record<string, Row[]>> {
+): Promise<Pick<LoadedData, "train" | "evalSets">> {
   return config.evalData
-    ? readEvalSets(config.evalData, options)
-    : (await loadSets(config, options)).evalSets;
+    ? { train: [], evalSets: await readEvalSets(config.evalData, options) }
+    : loadSets(config, options);
 }
 
 function withRewards({ data, rewards: shared }: RunConfig, name: string, rows: Row[]): HeldOutSet {
@@ -74,7 +74,7 @@ export async function heldOutSets(
   if (sources.some(isPlaceholder))
     throw new InputError(`the rows of ${run.folder} were given in code. ${advice}`);
 
-  const all = await splitAgain(config, {
+  const { train, evalSets: all } = await splitAgain(config, {
     ...config,
     ...downloadEvents(reporter),
     ...split,
@@ -92,7 +92,8 @@ export async function heldOutSets(
   const tests = recorded.filter(({ set }) => set !== validation);
   return tests.map(({ set: name, rows: count }) => {
     const seen = new Set(run.evaluatedRows(0, name).map(({ prompt }) => promptKey({ prompt })));
-    const rows = (sets[name] ?? []).filter((row) =>
+    // Rows that the first release misread split another way now.
+    const rows = [...(sets[name] ?? []), ...train].filter((row) =>
       [row.prompt, promptInFirstRelease(row)].some((prompt) =>
         seen.has(promptKey({ prompt: prompt ?? messagesOf(row, config) })),
       ),

@@ -71,7 +71,13 @@ interface Splice {
 /** Renders the transcript with stand-ins, except for the replies that the template would not print as sampled. */
 function renderAround(layout: Layout, given: readonly PromptTurn[]): { text: string; splices: Splice[] } {
   const { format } = layout;
-  const real = given.map((message) => asSampled(layout, message));
+  const firstReply = given.findIndex(({ sampled }) => sampled);
+  // After the model has spoken, the user's turns are an environment's, and can forge no more than a tool's result can.
+  const real = given.map((message, turn) =>
+    message.role === "user" && turn > firstReply
+      ? { ...message, content: layout.tokenizer.defuse(message.content) }
+      : asSampled(layout, message),
+  );
   const messages = real.map((message, turn) =>
     given[turn]?.sampled ? standIn(layout, message, turn) : message,
   );

@@ -152,3 +152,12 @@ test("a key goes to its own server, and into no file or message", async () => {
     expect(error.message).not.toContain(key);
   }
 });
+
+test("a server's own top-k and penalties are turned off, and a seed that it refuses is left out", async () => {
+  const refusal = { status: 400, error: { message: 'Unknown name "seed"' } };
+  const server = await mockEndpoint(({ body, question }) => ("seed" in body ? refusal : question.slice(1)), {
+    software: "sglang",
+  });
+  expect((await evaluate({ ...common, endpoint: server.url, samples: 2, ...newOut() })).accuracy).toBe(1);
+  expect(server.requests.at(-1).body).toMatchObject({ top_p: 1, top_k: -1, min_p: 0, repetition_penalty: 1 });
+});

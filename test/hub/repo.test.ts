@@ -145,6 +145,18 @@ test("a busy server is asked again", async () => {
   expect((await open()).revision).toBe(hub.commit);
 });
 
+test("a spent RateLimit is waited out", async () => {
+  const { hub, open } = await setUp();
+  let renewal = 0;
+  hub.intercept = (_, response) => {
+    renewal ||= Date.now() + 900;
+    return (
+      Date.now() < renewal && Boolean(response.writeHead(429, { ratelimit: '"resolvers";r=0;t=1' }).end())
+    );
+  };
+  expect((await open()).revision).toBe(hub.commit);
+});
+
 test("downloads of one file at the same time share one transfer", async () => {
   const { open, downloads } = await setUp();
   const paths = await Promise.all([1, 2, 3].map(async () => (await open()).file("deep/model.bin")));

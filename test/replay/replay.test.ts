@@ -182,3 +182,24 @@ test("a run's rollouts give again the diagnostics that it logged, step credit an
   expect(alternatives.filter(({ shift }) => shift === 0)).toMatchObject([{ isOriginal: true }]);
   await expect(replay({ source: out, groupSize: 4 })).rejects.toThrow(/A run records its own/);
 });
+
+test("each set of a mix is replayed under its own rewards", async () => {
+  const { file, out } = tinyStudy();
+  const { base, arms } = readStudyFile(file);
+  const [even, low] = arms.shaped.rewards;
+  const data = {
+    plain: { data: base.data },
+    shaped: {
+      data: { task: "arithmetic" },
+      rewards: [
+        { ...low, weight: 2 },
+        { ...even, weight: 0.25 },
+      ],
+    },
+  };
+  await train({ ...base, data, algorithm: "dr-grpo", evalEvery: 0, out });
+  expect((await replay({ source: out })).original.metrics["groups/advantage_size"]).toBeCloseTo(
+    mean(new RunReader(out).metrics().map((line) => line["groups/advantage_size"])),
+    12,
+  );
+});

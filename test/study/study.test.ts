@@ -40,6 +40,14 @@ test("a study runs its cells, survives a move, and reruns only the arm whose mod
   const there = await open({ file: join(moved, "study.yaml"), out: join(moved, "out") }, { run: false });
   expect(there).toMatchObject(first);
 
+  tiny.save({ base: { ...tiny.config.base, memoryLimit: 3, device: "cpu" } });
+  expect(await open(tiny, { run: false })).toMatchObject({
+    finished: true,
+    deviations: [],
+    cells: first.cells,
+  });
+  tiny.save();
+
   tiny.write("limit.mjs", "export const limit = 64;");
   const edited = await open(tiny, { run: false });
   expect(states(edited)).toEqual(["finished", "waiting"]);

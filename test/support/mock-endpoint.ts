@@ -8,11 +8,12 @@ import { onTestFinished } from "vitest";
  * An OpenAI-compatible server on loopback, for one test. `answer` gets `{ question, start, body, headers }` and
  * returns the text that follows `start`, or `{ status, error }`. A word is a token.
  */
-export async function mockEndpoint(answer, { models = ["mock"] } = {}) {
+export async function mockEndpoint(answer, { models = ["mock"], software = undefined } = {}) {
   const requests = [];
   const server = createServer(async (request, response) => {
     const send = (status, reply) => response.writeHead(status).end(JSON.stringify(reply));
-    if (request.url === "/v1/models") return send(200, { data: models.map((id) => ({ id })) });
+    if (request.url === "/v1/models")
+      return send(200, { data: models.map((id) => ({ id, owned_by: software })) });
     const body = (await json(request)) as Record<string, never>;
     const { messages = [], prompt, max_tokens: cap, model } = body;
     const asked = {

@@ -1,8 +1,10 @@
 // Nothing is lost: kills, Ctrl-C, a second writer, damaged checkpoints and changed settings.
+
 import { appendFileSync, existsSync, readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { Random } from "../../src/base/random.js";
+import { readConfig } from "../../src/config/read.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { rlvr, startRlvr } from "../support/cli.js";
 import { outcomeOf, project, until } from "../support/runs.js";
@@ -98,4 +100,19 @@ test("a run refuses to resume with other settings, other rows or a newer format"
   expect(outcomeOf(join(cwd, "unbroken"))).toEqual(unbroken);
   writeFileSync(join(cwd, "unbroken/run.json"), '{"format": 99}');
   expect(await resume()).toMatchObject({ code: 2, stderr: expect.stringMatching(/format 99.*Upgrade/) });
+});
+
+test("a run goes on to its end when nobody reads what it prints", async () => {
+  const cwd = project({ steps: 3 });
+  const { child, done } = startRlvr(["train", "config.json", "--out", "run"], { cwd });
+  child.stderr.destroy();
+  child.stdout.destroy();
+  expect((await done).code).toBe(0);
+  expect(new RunReader(join(cwd, "run")).ending()).toMatchObject({ how: "finished" });
+});
+
+test("a config that holds itself is refused", () => {
+  const file = join(project(), "loop.yaml");
+  writeFileSync(file, "model: random:tiny\ndata: &rows\n  more: *rows\n");
+  expect(() => readConfig(file)).toThrow(/loop.yaml: data.more is an alias of something that holds it/);
 });

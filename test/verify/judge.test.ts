@@ -129,3 +129,18 @@ test("needs a URL, and refuses a key in the config without repeating it", async 
   }
   expect(requests).toEqual([]);
 });
+
+test("a judge that refuses every request judges nothing, and one that refuses temperature is asked without it", async () => {
+  const refusing = await mock((response) => response.writeHead(400).end("no such model"));
+  expect(await score(judge(refusing.options), row)).toMatchObject({
+    score: null,
+    reason: expect.stringMatching(/400 no such model/),
+  });
+
+  const reasoning = await mock((response) =>
+    "temperature" in reasoning.requests.at(-1).body
+      ? response.writeHead(400).end("Unsupported value: 'temperature' does not support 0")
+      : "Verdict: correct",
+  );
+  expect((await score(judge(reasoning.options), row)).score).toBe(1);
+});

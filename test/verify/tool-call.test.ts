@@ -34,6 +34,21 @@ test.each<[string, number]>([
   expect(await scoreOf(completion, { answer: [book] })).toBe(expected);
 });
 
+test.each([
+  "<tool_call>\n<function=book>\n<parameter=seats>\nN\n</parameter>\n</function>\n</tool_call>",
+  "<|tool_call>call:book{seats:N}<tool_call|>",
+  "<|tool_call_start|>[book(seats=N)]<|tool_call_end|>",
+  '[TOOL_CALLS]book[ARGS]{"seats": N}',
+])("reads a model's own syntax: %j", async (written) => {
+  const parameters = { type: "object", properties: { seats: { type: "integer" } } };
+  const row = {
+    answer: [{ name: "book", arguments: { seats: 2 } }],
+    tools: [{ type: "function", function: { name: "book", parameters } }],
+  };
+  expect(await scoreOf(written.replace("N", "2"), row)).toBe(1);
+  expect(await scoreOf(written.replace("N", "3"), row)).toBe(0);
+});
+
 test("order, partial credit, and rows that expect no call", async () => {
   const row = { answers: JSON.stringify([book, pay]) };
   expect(await scoreOf(tagged(pay, book), row)).toBe(1);

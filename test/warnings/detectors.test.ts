@@ -135,3 +135,23 @@ test("a step's figures agree with a count by hand", () => {
     "vote/overconfidence": (-0.25 + 0.5) / 2,
   });
 });
+
+test("a collapse is named within two steps, with a lower rate, and a run of hard rows is not", () => {
+  const collapseIn = (accuracies) =>
+    detectors.collapse({
+      settings: resolveConfig({ model: "random:tiny", data: "task:arithmetic" }),
+      history: accuracies.map((accuracy, index) => ({
+        step: index + 1,
+        accuracy,
+        reward: accuracy,
+        entropy: 1,
+        learning_rate: 0.003,
+        "groups/judged": 8,
+        "groups/all_wrong": (1 - accuracy) ** 4,
+      })),
+    });
+  const steadyAt = (accuracy) => range(10).map(() => accuracy);
+  expect(collapseIn([...steadyAt(0.4), 0, 0])).toMatch(/after step 10, .* learningRate of about 0.001/);
+  expect(collapseIn([...steadyAt(0.05), 0, 0, 0])).toBeUndefined();
+  expect(collapseIn([...steadyAt(0.4), 0.2, 0.15])).toBeUndefined();
+});

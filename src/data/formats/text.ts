@@ -62,7 +62,8 @@ const detectEncodings = ["utf-8", "utf-16", "utf-16le", "utf-16be", "windows-125
 const notWindows1252 = /[\xc2\xc3][\x80-\xbf]|\xe2[\x80-\xbf]{2}|[\x80-\xff]{5}/;
 
 function encodingOf(sample: Buffer): string {
-  // It takes a tenth of a second to load, and plain ASCII never needs it.
+  if (isUtf8(sample) && !sample.includes(0)) return "utf-8";
+  // It takes a tenth of a second to load.
   const { detect } = createRequire(import.meta.url)("jschardet") as typeof import("jschardet");
   // Its byte order is often wrong for text that is rich in digits, and the decoder finds that for itself.
   return (detect(sample, { detectEncodings }).encoding ?? "utf-8").toLowerCase().replace(/-[bl]e$/, "");

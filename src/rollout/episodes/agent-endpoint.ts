@@ -12,7 +12,9 @@ import { messageOf, parseInput } from "../../base/errors.js";
 import { sha256 } from "../../base/json.js";
 import { isLoopbackHostHeader } from "../../base/loopback.js";
 import { isRecord, pick } from "../../base/objects.js";
+import type { Reporter } from "../../base/progress.js";
 import type { Agent, AgentInput } from "../../config/agent-types.js";
+import type { TranscriptMessage } from "../../data/transcript.js";
 import { chatResponse, conversationShape, offeredTools, usageOf } from "../../text/openai-wire.js";
 import type { PromptSettings } from "../../text/prompt-settings.js";
 import { stopStrings } from "../../text/stop.js";
@@ -131,7 +133,24 @@ function route(
   return complete(recording, incoming, outgoing).catch((error: unknown) => refusal(400, messageOf(error)));
 }
 
-export async function agentDriver(agent: Agent, prompt: PromptSettings, onClose: OnClose): Promise<Driver> {
+const unsentWarning =
+  "agent: it did not send the messages that it was given, so the model is trained without examples and promptTemplate, " +
+  "which serving and exports would add. Have the agent start from its messages, or remove those keys.";
+
+/** Whether the model was asked all of `opening`, apart from the system message, which is added to every call. */
+function wasSent(opening: readonly TranscriptMessage[], { messages }: LiveEpisode): boolean {
+  return opening.every(
+    ({ role, content }) => role === "system" || messages.some((sent) => sent.content.includes(content)),
+  );
+}
+
+export async function agentDriver(
+  agent: Agent,
+  prompt: PromptSettings,
+  reporter: Reporter,
+  onClose: OnClose,
+): Promise<Driver> {
+  let isUnchecked = prompt.examples !== undefined || prompt.promptTemplate !== undefined;
   const recordings = new Map<string, Recording>();
   // A connection that timed out between two turns could be closed just as its client uses it.
   const server = createServer({ keepAliveTimeout: 0 }, async (incoming, outgoing) => {
@@ -150,8 +169,17 @@ export async function agentDriver(agent: Agent, prompt: PromptSettings, onClose:
       const apiKey = `rlvr-${randomUUID()}`;
       recordings.set(apiKey, { episode, attempts: new Map() });
       try {
-        const messages = structuredClone(openingOf(row, prompt)) as AgentInput["messages"];
-        return await untilAborted(agent({ row, messages, baseURL, apiKey, model, seed, signal }), signal);
+        const opening = openingOf(row, prompt);
+        const messages = structuredClone(opening) as AgentInput["messages"];
+        const result = await untilAborted(
+          agent({ row, messages, baseURL, apiKey, model, seed, signal }),
+          signal,
+        );
+        if (isUnchecked && episode.messages.length > 0) {
+          isUnchecked = false;
+          if (!wasSent(opening, episode)) reporter.onWarning?.(unsentWarning);
+        }
+        return result;
       } finally {
         recordings.delete(apiKey);
       }

@@ -61,7 +61,10 @@ export class Episodes {
     onClose: OnClose,
   ): Promise<Episodes | undefined> {
     const key = agentKeyOf(settings);
-    return key && new Episodes(key, await openDriver(key, settings, onClose), limitsOf(settings), reporter);
+    return (
+      key &&
+      new Episodes(key, await openDriver(key, settings, reporter, onClose), limitsOf(settings), reporter)
+    );
   }
 
   /** Episodes in which `responder` is the model. */

@@ -4,6 +4,7 @@ import type { OnClose } from "../../base/clean-up.js";
 import { InputError, parseInput } from "../../base/errors.js";
 import { importUserModule } from "../../base/module.js";
 import { isRecord } from "../../base/objects.js";
+import type { Reporter } from "../../base/progress.js";
 import type { ToolSet } from "../../config/agent-types.js";
 import {
   type AgentKey,
@@ -55,12 +56,13 @@ async function openTools(tools: Value<"tools">, onClose: OnClose): Promise<ToolS
 export async function openDriver(
   key: AgentKey,
   settings: EpisodeSettings & PromptSettings,
+  reporter: Reporter,
   onClose: OnClose,
 ): Promise<Driver> {
   const prompt = promptSettingsOf(settings);
   if (key === "agent") {
     const agent = await loadAgentKey(key, settings);
-    return (await import("./agent-endpoint.js")).agentDriver(agent, prompt, onClose);
+    return (await import("./agent-endpoint.js")).agentDriver(agent, prompt, reporter, onClose);
   }
   if (key === "tools") {
     const toolbox = await Toolbox.of(await openTools(await loadAgentKey(key, settings), onClose));

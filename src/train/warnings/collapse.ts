@@ -24,7 +24,8 @@ function findCollapse(
     before: history.slice(-index - 1 - stepsBefore, -index - 1),
     after: history.slice(-index - 1),
   }));
-  return windows.find(({ before, after }) => {
+  // The longest window that fits starts where the fall did.
+  return windows.findLast(({ before, after }) => {
     const [was, is] = [before, after].map((steps) => mean(valuesOf(steps, "accuracy"))) as [number, number];
     return is <= was / 5 && fisherTail(solvedGroups(before), solvedGroups(after)) < collapseSignificance;
   });
