@@ -6,7 +6,8 @@ import { describeChange, percent, points } from "../stats/figures.js";
 import type { Estimate } from "../stats/intervals.js";
 import { adviceSections, solvedNothing } from "./eval-advice.js";
 import { commandName, shellPath } from "./format.js";
-import { excerpt, printable, table } from "./terminal.js";
+import { habitSection } from "./habit-report.js";
+import { excerpt, printable, table, wrapped } from "./terminal.js";
 
 type Cell = string | undefined;
 
@@ -201,10 +202,6 @@ function textTable({ generalText }: EvalReport): string {
   );
 }
 
-function wrapped(text: string): string {
-  return text.replace(/(?=\S)(.{1,96}|\S+)(?:\s+|$)/g, "  $1\n").trimEnd();
-}
-
 export function describeReport(report: EvalReport): string {
   const { names, rows, unjudged, model, by, sets, findings } = report;
   const folder = shellPath(report.out);
@@ -235,6 +232,7 @@ export function describeReport(report: EvalReport): string {
     ),
     textTable(report),
     ...findings.map(({ question, answer }) => `${question}\n${wrapped(answer)}`),
+    habitSection(report.habits),
     ...adviceSections(report),
     report.warnings.map((message) => `warning: ${message}`).join("\n"),
     `The report is in ${folder}.${model.sampled || report.source === "file" || solvedNothing(report) ? "" : more}`,

@@ -14,6 +14,11 @@ export function excerpt(text: string, width: number): string {
   return characters.length <= width ? characters.join("") : `${characters.slice(0, width - 1).join("")}…`;
 }
 
+/** A paragraph as indented lines. */
+export function wrapped(text: string): string {
+  return text.replace(/(?=\S)(.{1,96}|\S+)(?:\s+|$)/g, "  $1\n").trimEnd();
+}
+
 /** Aligned columns. The first row is the header. */
 export function table(rows: readonly (readonly string[])[]): string {
   const widths = at(rows, 0).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));

@@ -10,6 +10,7 @@ import type { RunResult } from "../train/train.js";
 import { detectors } from "../train/warnings/detectors.js";
 import { stopKind } from "../train/warnings/watcher.js";
 import { commandName, duration, shellPath } from "./format.js";
+import { habitSection } from "./habit-report.js";
 import { excerpt, note, printable, status, table } from "./terminal.js";
 
 export function progressPrinter(): Required<LoopEvents> {
@@ -142,6 +143,7 @@ export function describeResult(result: RunResult): string {
       `Trained for ${steps} steps. No held-out row was scored, so no gain is claimed.`,
     perplexity && describePerplexity(perplexity),
     section("Examples:", samples.map(describeSample)),
+    habitSection(result.habits),
   ];
   // A run that finished was resumed past its stop.
   const standing = warnings.filter(({ kind }) => kind !== stopKind);

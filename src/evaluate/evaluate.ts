@@ -26,6 +26,7 @@ import { limitRows, readProblemSets, rulesFor } from "./problem-sets.js";
 import { openRankers } from "./rankers.js";
 import { writeReport } from "./report/files.js";
 import { findingsOf } from "./report/findings.js";
+import { habitsOfResults } from "./report/habits.js";
 import { divideRows, type Results, recordsOf, sectionsOf } from "./report/sections.js";
 import type { EvalReport } from "./report/types.js";
 import { type Plan, runSide, textSection } from "./side.js";
@@ -158,6 +159,7 @@ async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: O
       const { by: _, ...section } = sectionsOf(resultsOf(index + 1), [], longCap) ?? {};
       return "model" in section ? [{ name: withRelativePaths(name), ...section }] : [];
     }),
+    habits: await habitsOfResults(main.rows, resultsOf(0), { scorer, settings, signal: reporter.signal }),
     generalText: textSection(own.text, base?.text),
     generated: {
       completions: sum(generated.map(({ completions }) => completions)),

@@ -22,7 +22,7 @@ export interface Habit extends BeforeAndAfter {
   suspect: boolean;
   /** Behind the shares. Unless the habit is `asked`, those that ask for it are left out. */
   problems: number;
-  /** The training step at which its share was halfway. */
+  /** The training step that best parts its earlier share from its later one. */
   step?: number;
   /** An excerpt from the side on which it is commoner. */
   example: { prompt: string; completion: string };

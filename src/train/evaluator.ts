@@ -1,6 +1,7 @@
 // A run's measurements apart from its steps: the held-out sets and the forgetting probe, and the best so far.
 
 import { existsSync } from "node:fs";
+import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { mapValues } from "../base/objects.js";
 import { optionsOf, probeSchema } from "../config/watching.js";
@@ -18,6 +19,7 @@ import { countFaults } from "./fault-counts.js";
 import type { LoopParts } from "./method.js";
 import { canRegrade, gradesDiffer, regrade } from "./regrade.js";
 import type { Evidence } from "./warnings/evidence.js";
+import type { HeldOutAnswers } from "./warnings/habits.js";
 import { heldOutChanges, type Slice, sliceSets } from "./warnings/held-out-changes.js";
 
 /** What decides whether a held-out row is a fair test. */
@@ -163,6 +165,29 @@ export class Evaluator {
       heldOut: heldOutChanges(this.#slices, this.#evaluations, step, this.#parts.run),
       probes: this.#probes.at(-1)?.step === step ? this.#probes : [],
     };
+  }
+
+  /** The first test set's answers at `step`, beside those before training. Undefined unless both were stored. */
+  answersAt(step: number): HeldOutAnswers | undefined {
+    const [set] = this.#tests;
+    const isFresh = (when: number): boolean =>
+      this.#evaluations.some((done) => done.step === when && done.set === set && !done.stale);
+    if (set === undefined || !isFresh(0) || !isFresh(step)) return undefined;
+    const [before = [], after = []] = [0, step].map((when) =>
+      this.#parts.run.evaluatedRows(when, set).map(({ completion = "", truncated, correct, episode }) => ({
+        text: completion,
+        truncated,
+        correct,
+        episode,
+      })),
+    );
+    const pairs = (this.#sets[set] ?? []).map((row, place) => ({
+      ...at(this.#tags[set] ?? [], place),
+      row,
+      before: at(before, place),
+      after: at(after, place),
+    }));
+    return { set, pairs };
   }
 
   /** Of the weights that the run keeps: the best, or else those of the last step. */

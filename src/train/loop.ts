@@ -10,6 +10,7 @@ import type { Provenance } from "./evaluator.js";
 import { Evaluator } from "./evaluator.js";
 import type { LoopParts } from "./method.js";
 import { updateAt } from "./schedule.js";
+import { reportHabits } from "./warnings/habits.js";
 import { Watcher } from "./warnings/watcher.js";
 
 export class Loop {
@@ -67,6 +68,7 @@ export class Loop {
         if (best?.step === this.step) await this.#keepBest();
         const final = this.step === settings.steps || best?.patienceSpent === true;
         this.#watcher.check({ final });
+        await this.#watcher.checkHabits({ final });
         if (final) return await this.#finish();
         if (this.#watcher.isHopeless) this.#watcher.giveUp();
         reporter.signal?.throwIfAborted();
@@ -134,10 +136,13 @@ export class Loop {
     await this.#checkpoint();
     // A kill may have come between the last checkpoint and its weights.
     if (!this.#evaluator.best) await this.#saveWeights();
+    const kept = this.#evaluator.best?.step ?? this.step;
+    const habits = await reportHabits(this.#parts, kept, this.#evaluator.answersAt(kept));
     const summary = {
       steps: this.step,
       algorithm: context.settings.algorithm.use,
       ...this.#evaluator.summarise(this.step),
+      ...(habits && { habits }),
       diagnosis: this.#watcher.diagnosis(),
       ...runTotals(run),
     };

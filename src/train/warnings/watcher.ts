@@ -9,6 +9,7 @@ import type { Evaluator } from "../evaluator.js";
 import type { LoopParts } from "../method.js";
 import { detectors, symptomsOfCollapse } from "./detectors.js";
 import type { Evidence } from "./evidence.js";
+import { habitWarnings } from "./habits.js";
 import { explainSilence, isSilent } from "./no-signal.js";
 
 /** Steps in a row without a finite gradient, after which the run stops. */
@@ -89,6 +90,19 @@ export class Watcher {
     if (!final && !isRound(this.#step)) return;
     for (const { kind, message } of method.diagnose?.(this.#history).warnings ?? [])
       this.#warn(kind, message);
+  }
+
+  /** After `check`, since a collapse or guessing that it has warned of explains the habits that come with it. */
+  async checkHabits({ final }: { final: boolean }): Promise<void> {
+    if (this.#warned.has("collapse")) return;
+    const step = this.#step;
+    const warnings = await habitWarnings(this.#parts, step, {
+      heldOut: this.#evaluator.answersAt(step),
+      inSamples: final || isRound(step),
+      isNew: (kind) =>
+        !this.#warned.has(kind) && !(kind === "habit:most-common-answer" && this.#warned.has("guessing")),
+    });
+    for (const { kind, message } of warnings) this.#warn(kind, message);
   }
 
   diagnosis(): string[] {
