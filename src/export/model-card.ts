@@ -8,6 +8,7 @@ import { describeVerdict } from "../stats/verdict.js";
 import { describeEnding } from "../store/ending.js";
 import type { RunReader } from "../store/run-reader.js";
 import type { Comparison } from "../store/run-records.js";
+import { recipesOf } from "./repeat-run.js";
 import type { ExportSource } from "./source.js";
 
 /** User text stays text: the fence is longer than any run of backticks inside it. */
@@ -74,22 +75,20 @@ function results(run: RunReader): string[] {
   ];
 }
 
-/** Names only: a reward's options and a data set's path are the trainer's own business. */
-function training(run: RunReader): string {
-  const { config, dataHash, versions } = run.manifest();
-  const nameOf = (spec: unknown): unknown => {
-    const name = typeof spec === "object" ? (spec as { use?: unknown } | null)?.use : spec;
-    return typeof name === "string" ? name.split(/[\\/]/).at(-1) : "custom";
-  };
-  const { steps, promptsPerStep, groupSize, maxTokens, temperature, learningRate, lora, seed } = config;
-  const offline = (config.algorithm as { kind?: string } | undefined)?.kind === "offline";
-  const sampling = offline ? {} : { groupSize, temperature };
-  const settings = { steps, promptsPerStep, ...sampling, maxTokens, learningRate, lora, seed };
-  const rewards = Array.isArray(config.rewards) ? config.rewards.map(nameOf) : undefined;
-  return fenced(
-    "yaml",
-    stringify({ algorithm: nameOf(config.algorithm), rewards, ...settings, dataHash, versions }),
-  );
+function training(run: RunReader): string[] {
+  const recipes = recipesOf(run.folder);
+  return [
+    `To repeat it, give ${recipes.length > 1 ? "each config in turn" : "this config"} to \`rlvr train\`, ` +
+      "with the files that it names beside it. A reward with no `weight` has weight 1, and what is marked " +
+      "as not stored must be supplied. `dataHash` identifies the rows, and is in every run's `run.json`.",
+    ...recipes.map(({ out, config, facts }) => {
+      const comments = `It ran with:\n${stringify(facts).trimEnd()}`.replace(/^/gm, "# ");
+      return fenced(
+        "yaml",
+        `${stringify({ ...config, out }, { aliasDuplicateObjects: false })}\n${comments}`,
+      );
+    }),
+  ];
 }
 
 export function modelCard({ name, run, files, prompt }: ExportSource, format: "peft" | "merged"): string {
@@ -107,7 +106,7 @@ export function modelCard({ name, run, files, prompt }: ExportSource, format: "p
     `# ${plain(name)}`,
     `${format === "peft" ? "A LoRA adapter for" : "Weights derived from"} ${plain(baseName ?? "")}, ` +
       "exported with rlvr-ts. The base model's licence applies.",
-    ...(run ? ["## Results", ...results(run), "## Training", training(run)] : []),
+    ...(run ? ["## Results", ...results(run), "## Training", ...training(run)] : []),
     "## Prompt",
     ...(Object.keys(prompt).length === 0
       ? ["Send the question as the user's turn, through this folder's chat template."]

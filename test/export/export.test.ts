@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
+import { train } from "../../src/api/train.js";
+import { readConfig } from "../../src/config/read.js";
 import { quantiseQ8 } from "../../src/export/gguf/q8.js";
 import { exportModel } from "../../src/index.js";
 import { listTensors } from "../../src/model/safetensors.js";
@@ -53,6 +55,46 @@ test("the model card has the run's results and its prompt, and no path", async (
   );
   expect(card).toContain("````yaml\nsystem: Use ``` fences.\n````");
   expect(card).not.toContain(fixtureModel("llama"));
+});
+
+test("the model card's configs train the same weights again, and name no folder or server", async () => {
+  const [first, second] = [scratch(), scratch()];
+  for (const folder of [first, second])
+    writeFileSync(join(folder, "even.mjs"), "export default ({ tokenIds }) => tokenIds[0] % 2 === 0;");
+  const shared = {
+    data: "task:arithmetic",
+    steps: 2,
+    maxTokens: 3,
+    evalEvery: 0,
+    learningRate: 0.01,
+    seed: 3,
+  };
+  const warm = await train({ ...shared, model: "random:tiny", algorithm: "sft", out: join(first, "warm") });
+  const { out } = await train({
+    ...shared,
+    model: warm.out,
+    rewards: ["math", { use: join(first, "even.mjs"), weight: 0.25, workers: 0 }],
+    algorithm: { use: "grpo", clip: 0.1 },
+    out: join(first, "rl"),
+  });
+  const card = text(await exported(out, "peft"), "README.md");
+  expect(card).toContain("weight: 0.25");
+  expect(card).not.toContain(first);
+  for (const [, yaml] of card.matchAll(/```yaml\n(.*?)```/gs)) {
+    writeFileSync(join(second, "config.yaml"), yaml);
+    const config = readConfig(join(second, "config.yaml"));
+    await train({ ...config, out: join(second, config.out) });
+  }
+  const weights = (folder) => readFileSync(join(folder, "rl/adapter/adapter_model.safetensors"));
+  expect(weights(second).equals(weights(first))).toBe(true);
+
+  const judged = fixtureRun("llama", {
+    rewards: [
+      { use: "judge", url: "http://inner.example/v1" },
+      { use: "command", env: { DB: "inner" } },
+    ],
+  });
+  expect(text(await exported(judged, "peft"), "README.md")).not.toContain("inner");
 });
 
 test("an unfinished run and a template of several columns are exported with warnings", async () => {
