@@ -9,6 +9,7 @@ import { printable, warn } from "./terminal.js";
 /** Each is a file of this folder that exports `define(command)`. */
 const commands: Record<string, string> = {
   setup: "find or install LibTorch, build the addon, print the device",
+  init: "write a small working project to start from",
   train: "train a model on problems and rewards",
   eval: "measure a model, or compare it with a baseline",
   sample: "best-of-N answers, and training data from verified samples",
@@ -19,6 +20,7 @@ const commands: Record<string, string> = {
   study: "run arms by seeds, with frozen predictions and controls",
   view: "a live dashboard of runs, evaluations and studies",
   export: "write a run's weights for other tools",
+  chat: "talk to a model or run, with its tools",
   serve: "an OpenAI-compatible server for a model or run",
 };
 
