@@ -3,8 +3,8 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cachePath, packagePath } from "../src/base/paths.js";
 
-/** The Python of a cached virtual environment that holds the pinned peers. Made on first use. OpenEnv has its own. */
-export function peerPython(name: "peers" | "openenv" = "peers"): string {
+/** The Python of a cached virtual environment that holds the pinned peers. Made on first use. Servers have their own. */
+export function peerPython(name: "peers" | "openenv" | "mlflow" = "peers"): string {
   const folder = cachePath(name);
   const python = join(folder, "bin/python");
   const stamp = join(folder, "requirements.txt");

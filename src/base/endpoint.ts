@@ -15,15 +15,16 @@ function holdsSecret(address: string): boolean {
   );
 }
 
+/** An address that can be stored. `instead` says where its secret should go. */
+export function urlSchema(example: string, instead: string): z.ZodURL {
+  return z
+    .url({ protocol: /^https?$/, abort: true, error: `expected the server's address, such as ${example}` })
+    .refine((url) => !holdsSecret(url), `must hold no key or password: ${instead} instead`);
+}
+
 /** The options of a server as a config gives them. They hold no secret, so a run can store them. */
 export const endpointShape = {
-  url: z
-    .url({
-      protocol: /^https?$/,
-      abort: true,
-      error: "expected the server's address, such as http://HOST:PORT/v1",
-    })
-    .refine((url) => !holdsSecret(url), "must hold no key or password: name a variable in apiKeyEnv instead"),
+  url: urlSchema("http://HOST:PORT/v1", "name a variable in apiKeyEnv"),
   /** The environment variable that holds the API key. Without it, no key is sent. */
   apiKeyEnv: z
     .string()
@@ -46,6 +47,7 @@ export type EndpointOptions = z.output<z.ZodObject<typeof endpointShape>>;
 
 interface RequestOptions {
   body?: unknown;
+  query?: Record<string, string>;
   /** Fields of `body` that can be done without. One that the server refuses by name is left out from then on. */
   optional?: readonly string[];
   signal?: AbortSignal;
@@ -68,19 +70,22 @@ function jsonOrText(text: string): unknown {
 export class Endpoint {
   readonly #options: EndpointOptions;
   readonly #key: string | undefined;
+  readonly #scheme: string;
   readonly #limit: LimitFunction;
   readonly #send: Send;
   readonly #refusedFields = new Set<string>();
   #failuresInARow = 0;
 
-  constructor(options: EndpointOptions) {
+  /** `credentials` are for a server with its own way of naming them, in place of `apiKeyEnv`. */
+  constructor(options: EndpointOptions, credentials?: { scheme: string; key: string }) {
     this.#options = options;
     this.#limit = pLimit(options.concurrency);
     // A proxy would take "localhost" to mean itself.
     const proxies = readProxies(isLoopback(new URL(options.url).hostname) ? {} : process.env);
     this.#send = httpClient({ proxies, timeoutMs: 1000 * options.timeout, maxBytes: largestReply });
     const { apiKeyEnv } = options;
-    this.#key = apiKeyEnv && process.env[apiKeyEnv]?.trim();
+    this.#key = apiKeyEnv ? process.env[apiKeyEnv]?.trim() : credentials?.key;
+    this.#scheme = credentials?.scheme ?? "Bearer";
     if (apiKeyEnv && !/^[!-~]+$/.test(this.#key ?? "")) {
       throw new InputError(`apiKeyEnv: set the environment variable ${apiKeyEnv} to the API key`);
     }
@@ -92,7 +97,7 @@ export class Endpoint {
    * reply's JSON, or its text if it is none. Rejects with an HttpError, or with the reason of `signal`.
    */
   request(path: string, options: RequestOptions = {}): Promise<unknown> {
-    return this.#limit(() => this.#withoutRefused(this.#address(path), options));
+    return this.#limit(() => this.#withoutRefused(this.#address(path, options.query), options));
   }
 
   async #withoutRefused(url: URL, options: RequestOptions): Promise<unknown> {
@@ -113,8 +118,9 @@ export class Endpoint {
     }
   }
 
-  #address(path: string): URL {
+  #address(path: string, query: Record<string, string> = {}): URL {
     const url = new URL(this.#options.url);
+    for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
     const base = url.pathname.replace(/(\/chat)?(\/completions)?\/?$/, "") || "/v1";
     url.pathname = path.startsWith("/") ? base.replace(/\/v1$/, "") + path : `${base}/${path}`;
     return url;
@@ -152,7 +158,7 @@ export class Endpoint {
       method: body === undefined ? "GET" : "POST",
       headers: {
         "content-type": "application/json",
-        ...(this.#key && { authorization: `Bearer ${this.#key}` }),
+        ...(this.#key && { authorization: `${this.#scheme} ${this.#key}` }),
       },
       body: JSON.stringify(body),
       signal: AbortSignal.any(signal ? [deadline, signal] : [deadline]),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { urlSchema } from "../base/endpoint.js";
 import { incidental, input } from "./keys.js";
 
 /** `true` stands for the options' defaults. */
@@ -36,6 +37,28 @@ export const curriculumSchema = z.strictObject({
   by: z.array(z.string()).optional(),
 });
 
+const mlflowUrl = urlSchema(
+  "http://HOST:5000",
+  "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and _PASSWORD",
+);
+const mlflowSchema = z.union(
+  [
+    mlflowUrl,
+    z.strictObject({ url: mlflowUrl, experiment: z.string().min(1).max(500).optional() }),
+    z.literal(false),
+  ],
+  "expected the server's address, { url, experiment } or false",
+);
+
+/** Undefined if the run is not tracked. */
+export function mlflowOptionsOf(
+  setting: z.output<typeof mlflowSchema> | undefined,
+): { url: string; experiment: string } | undefined {
+  if (!setting) return undefined;
+  const { url, experiment } = typeof setting === "string" ? { url: setting, experiment: undefined } : setting;
+  return { url, experiment: experiment ?? (process.env.MLFLOW_EXPERIMENT_NAME || "rlvr-ts") };
+}
+
 /** Fields to spread into the training config's schema. */
 export const watchSettingsShape = {
   earlyStopping: optional(earlyStoppingSchema).describe(
@@ -58,6 +81,9 @@ export const watchSettingsShape = {
       .describe("Stop a longer run if this many first steps give no signal at all. 0: never."),
   ),
   tensorboard: incidental(z.boolean().default(true).describe("Write TensorBoard event files into the run.")),
+  mlflow: incidental(
+    mlflowSchema.optional().describe("An MLflow server to log to: its URL, or {url, experiment}."),
+  ),
 };
 
 /** Undefined if the setting is off. */

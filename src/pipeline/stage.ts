@@ -1,6 +1,6 @@
 // One stage: what can be checked before any has run, and running it.
 
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { InputError, RunError } from "../base/errors.js";
 import { downloadEvents, type Reporter, readingEvents } from "../base/progress.js";
 import { sourcesIn } from "../config/inputs.js";
@@ -92,7 +92,11 @@ export async function runStage(
   if (stage.makes !== "data") {
     const run = await trainRun(
       { ...(config as TrainConfig), signal, onProgress, onWarning, onStep, onEvaluation, out, resume: true },
-      { usable, firstReleaseSplit: heldOut.split.firstReleaseSplit },
+      {
+        usable,
+        labels: { pipeline: basename(root), stage: stage.name },
+        firstReleaseSplit: heldOut.split.firstReleaseSplit,
+      },
     );
     return { finished: run.finished, steps: run.steps, comparisons: run.comparisons };
   }

@@ -47,6 +47,7 @@ export const layout = {
   evaluatedRows: "evaluations",
   probes: "probes.jsonl",
   tensorboard: "tensorboard",
+  mlflow: "mlflow.json",
   rollouts: "rollouts",
   checkpoints: "checkpoints",
   adapter: "adapter",

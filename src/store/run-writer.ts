@@ -29,6 +29,11 @@ const logs = ["metrics", "warnings", "evaluations", "probes"] as const;
 
 type Event = [step: number, prefix: string, values: Record<string, unknown>];
 
+/** Something that keeps its own copy of the logs. `time` is given for an event of the past. */
+interface EventSink {
+  add(...event: [...Event, time?: number]): void;
+}
+
 const stepEvent = ({ step, ...metrics }: StepMetrics): Event => [step, "train", metrics];
 const evaluationEvent = ({ step, set, metrics }: Evaluation): Event => [step, `eval/${set}`, metrics];
 const probeEvent = ({ step, perplexity, ece, brier }: Probe): Event => [
@@ -48,7 +53,7 @@ export class RunWriter extends RunReader {
   #release = (): void => {};
   /** Files written since the last checkpoint, which must reach the disk before the next one does. */
   readonly #unsynced = new Set<string>();
-  #events?: EventFile;
+  readonly #sinks: EventSink[] = [];
 
   /** Takes the folder's lock. Nothing else is written until `start`. */
   static async open(folder: string, { resume }: { resume: boolean }): Promise<RunWriter> {
@@ -65,7 +70,7 @@ export class RunWriter extends RunReader {
     if (records.length > 0 && records.every(({ row }) => isPlainData(row)))
       writeLines(this.path("heldOut"), records);
     appendLines(this.path("metrics"), []);
-    if (manifest.config.tensorboard === true) this.#startEvents();
+    if (manifest.config.tensorboard === true) this.copyLogsTo(new EventFile(this.path("tensorboard")));
   }
 
   /** Restores the last checkpoint, and drops whatever was logged after it. */
@@ -101,20 +106,22 @@ export class RunWriter extends RunReader {
       this.#append(this.rolloutsFile(metrics.step), rollouts);
     }
     this.#append(this.path("metrics"), [metrics]);
-    this.#events?.add(...stepEvent(metrics));
+    this.#emit(stepEvent(metrics));
   }
 
   logEvaluation(evaluation: Evaluation, rows: readonly EvaluatedRow[]): void {
     mkdirSync(this.path("evaluatedRows"), { recursive: true });
     writeLines(this.evaluatedRowsFile(evaluation.step, evaluation.set), rows);
     this.#append(this.path("evaluations"), [evaluation]);
-    this.#events?.add(...evaluationEvent(evaluation));
+    this.#emit(evaluationEvent(evaluation));
   }
 
   /** Puts evaluations that were graded again in place of the stored ones. One that is not listed is dropped. */
   replaceEvaluations(
     evaluations: readonly { evaluation: Evaluation; rows: readonly EvaluatedRow[] }[],
   ): void {
+    // MLflow keeps the old figures, so the new ones go to a new run there.
+    rmSync(this.path("mlflow"), { force: true });
     // The first comes last, since a difference in it is what starts this again after a kill.
     const write = ({ evaluation, rows }: (typeof evaluations)[number]): void =>
       writeLines(this.evaluatedRowsFile(evaluation.step, evaluation.set), rows);
@@ -133,13 +140,13 @@ export class RunWriter extends RunReader {
 
   logProbe(probe: Probe): void {
     this.#append(this.path("probes"), [probe]);
-    this.#events?.add(...probeEvent(probe));
+    this.#emit(probeEvent(probe));
   }
 
   logWarning({ message, ...rest }: RunWarning): void {
     const warning = { ...rest, message: withRelativePaths(message) };
     this.#append(this.path("warnings"), [warning]);
-    this.#events?.add(...warningEvent(warning));
+    this.#emit(warningEvent(warning));
   }
 
   async checkpoint(progress: Progress, parts: Record<string, Stateful>): Promise<void> {
@@ -166,9 +173,8 @@ export class RunWriter extends RunReader {
     this.#release();
   }
 
-  /** Events are made again from the logs, so that after a resume they hold each step once. */
-  #startEvents(): void {
-    const events = new EventFile(this.path("tensorboard"));
+  /** Gives `sink` all that the logs hold, and from then on each new event. */
+  copyLogsTo(sink: EventSink): void {
     const steps = this.metrics();
     // The logs hold durations and no dates, so earlier steps are laid end to end up to now.
     const times = [Date.now() - 1000 * sum(steps.map(({ step_time = 0 }) => step_time))];
@@ -179,8 +185,12 @@ export class RunWriter extends RunReader {
       ...this.probes().map(probeEvent),
       ...this.warnings().map(warningEvent),
     ];
-    for (const event of logged.sort(([a], [b]) => a - b)) events.add(...event, times[event[0]]);
-    this.#events = events;
+    for (const event of logged.sort(([a], [b]) => a - b)) sink.add(...event, times[event[0]]);
+    this.#sinks.push(sink);
+  }
+
+  #emit(event: Event): void {
+    for (const sink of this.#sinks) sink.add(...event);
   }
 
   #append(file: string, records: readonly unknown[]): void {

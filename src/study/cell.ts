@@ -19,6 +19,8 @@ export interface CellJob {
   /** If another process is training the cell: wait for it, or refuse. */
   wait: boolean;
   firstReleaseSplit?: boolean;
+  /** For a tracker. */
+  labels: Record<string, string>;
 }
 
 /** What a cell's process tells the study. */
@@ -37,7 +39,7 @@ export async function isTaken(out: string): Promise<boolean> {
 }
 
 export async function trainCell(
-  { config, essentialHash, out, wait, firstReleaseSplit }: CellJob,
+  { config, essentialHash, out, wait, firstReleaseSplit, labels }: CellJob,
   reporter: Reporter,
 ): Promise<void> {
   const { signal, onWarning, onProgress } = reporter;
@@ -66,7 +68,7 @@ export async function trainCell(
         onWarning,
         onStep: ({ step }, { steps }) => onProgress?.(`step ${step}/${steps}`, { transient: true }),
       } as RunOptions,
-      { firstReleaseSplit },
+      { firstReleaseSplit, labels },
     );
   } finally {
     release();

@@ -2,7 +2,7 @@
 
 import { rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { z } from "zod";
 import { range } from "../base/arrays.js";
 import { InputError, messageOf, parseInput, RunError } from "../base/errors.js";
@@ -115,7 +115,7 @@ async function trainAll(study: OpenStudy, cells: Cell[], jobs: number, wait: boo
   const failures: Error[] = [];
   const warned = new Set<string>();
   let done = 0;
-  const trainOne = async ({ name, arm, config, essentialHash, folder }: Cell): Promise<void> => {
+  const trainOne = async ({ name, arm, seed, config, essentialHash, folder }: Cell): Promise<void> => {
     const share = Math.max(1, Math.floor(coresAllowed() / jobs));
     const threads = jobs > 1 ? { threads: Math.min(share, Number(config.threads ?? share)) } : {};
     const job = {
@@ -123,6 +123,7 @@ async function trainAll(study: OpenStudy, cells: Cell[], jobs: number, wait: boo
       essentialHash,
       out: join(study.out, folder),
       wait,
+      labels: { study: basename(study.out), arm, seed: String(seed) },
       firstReleaseSplit: study.plan.firstReleaseSplit,
     };
     rmSync(failureFileOf(job.out), { force: true });

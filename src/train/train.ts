@@ -8,12 +8,14 @@ import { version } from "../base/version.js";
 import { problemRules } from "../config/problem-rules.js";
 import { inputPaths, storableConfig, withStoredConfig } from "../config/stored.js";
 import { resolveConfig, type Settings, type TrainConfig } from "../config/train.js";
+import { mlflowOptionsOf } from "../config/watching.js";
 import { marksOf, promptKey } from "../data/problem.js";
 import { alone, fromLeader } from "../engine/ranks.js";
 import { trainedOn } from "../evaluate/lineage.js";
 import { count } from "../stats/figures.js";
 import { claimFolder, folderLabel } from "../store/folder.js";
 import { currentFormat } from "../store/formats.js";
+import { MlflowTracker, type TrackerOptions } from "../store/mlflow.js";
 import { isRun, RunReader } from "../store/run-reader.js";
 import type { RunManifest, RunSummary } from "../store/run-records.js";
 import { runTotals } from "../store/run-totals.js";
@@ -87,7 +89,7 @@ async function provenanceOf(
 async function lead(
   given: Settings,
   run: RunWriter,
-  events: LoopEvents,
+  { labels, ...events }: LoopEvents & Pick<TrackerOptions, "labels">,
   setUp: SetUpContext,
 ): Promise<RunResult> {
   const { reporter, ranks, stored } = setUp;
@@ -103,6 +105,12 @@ async function lead(
   if (stored) await loop.resume({ samePrecision: stored.precision === manifest.precision });
   const inputs = [...inputPaths(manifest.config), ...inputPaths({ model: manifest.model.name })];
   run.start(manifest, { inputs, trainedOn: provenance.trained, heldOut: loop.testSets });
+  const mlflow = mlflowOptionsOf(settings.mlflow);
+  if (mlflow) {
+    const tracker = new MlflowTracker(run, { ...mlflow, ...reporter, labels });
+    setUp.onClose(() => tracker.close());
+    run.copyLogsTo(tracker);
+  }
   for (const [index, message] of findings.entries())
     run.logWarning({ step: 0, kind: `audit:${index + 1}`, message });
 
@@ -140,8 +148,11 @@ export async function trainRun(
   {
     ranks = alone,
     usable,
+    labels,
     ...belongs
-  }: Partial<Pick<SetUpContext, "ranks" | "usable" | "firstReleaseSplit">> = {},
+  }: Partial<
+    Pick<SetUpContext, "ranks" | "usable" | "firstReleaseSplit"> & Pick<TrackerOptions, "labels">
+  > = {},
 ): Promise<RunResult> {
   const { resume = false, signal, onProgress, onWarning, onStep, onEvaluation, ...config } = options;
 
@@ -170,6 +181,6 @@ export async function trainRun(
     onClose(() => run.close());
     // Another process may have started the run since it was last looked for.
     setUp.stored = isRun(run.folder) ? run.manifest() : undefined;
-    return await lead(settings, run, { onStep, onEvaluation }, setUp);
+    return await lead(settings, run, { onStep, onEvaluation, labels }, setUp);
   });
 }

@@ -5,7 +5,7 @@ import { onTestFinished } from "vitest";
 
 type Files = Record<string, string | Buffer>;
 
-async function listen(listener: RequestListener) {
+export async function listen(listener: RequestListener) {
   const server = createServer(listener);
   await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
   const stop = () => {
