@@ -95,7 +95,7 @@ export async function run(args: string[]): Promise<void> {
     const work = await cases[name]?.(model, steps + warmupSteps);
     if (!work) throw new Error(`No case named ${name}. Choose from: ${Object.keys(cases).join(", ")}`);
     const job = { ...work, steps, warmupSteps };
-    const precisions = job.method === "grpo" && device === "cpu" ? ["full", "int8"] : ["full"];
+    const precisions = job.fixedLength && device === "cpu" ? ["full", "int8"] : ["full"];
     const ours = precisions.map((precision) => timeOurs(job, precision, device));
     const microBatch = Number(values["trl-micro-batch"]);
     const peers = values["trl-dtype"].map((dtype) => timeTrl(job, { dtype, microBatch, device }));

@@ -43,6 +43,8 @@ class Job(BaseModel):
     group_size: int = 8
     max_tokens: int = 64
     fixed_length: bool = False
+    # What an environment answers after each reply but the last.
+    observations: list[str] = []
     reward: Literal["random", "last-number"] = "random"
     lora: Lora | Literal[False] = Lora()
     learning_rate: float = 1e-4
@@ -94,6 +96,32 @@ def reward_for(job, stopwatch):
         ]
 
     return reward
+
+
+def rollouts_for(job, tokenizer):
+    """Plays the turns as TRL's own tool loop does: each one generates from the whole conversation so far."""
+
+    def between(observation):
+        """What the template puts between a reply and the next."""
+        turns = [("user", "?"), ("assistant", "REPLY"), ("user", observation)]
+        messages = [{"role": role, "content": content} for role, content in turns]
+        text = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        return tokenizer.encode(text.split("REPLY")[1], add_special_tokens=False)
+
+    def roll_out(prompts, trainer):
+        prompt_ids = tokenizer.apply_chat_template(prompts, add_generation_prompt=True)["input_ids"]
+        completions = [[] for _ in prompts]
+        masks = [[] for _ in prompts]
+        for added in [*map(between, job.observations), []]:
+            contexts = [prompt + completion for prompt, completion in zip(prompt_ids, completions, strict=True)]
+            replies = trainer._generate_single_turn(contexts, None, {}, job.group_size)[0]
+            for completion, mask, reply in zip(completions, masks, replies, strict=True):
+                closed = added[1:] if reply[-1] == tokenizer.eos_token_id else added
+                completion += reply + closed
+                mask += [1] * len(reply) + [0] * len(closed)
+        return {"prompt_ids": prompt_ids, "completion_ids": completions, "logprobs": None, "env_mask": masks}
+
+    return roll_out
 
 
 def dataset_for(job):
@@ -163,6 +191,8 @@ def trainer_for(job, folder, stopwatch):
         beta=0.0,
         shuffle_dataset=False,
     )
+    if job.observations:
+        parts["rollout_func"] = rollouts_for(job, tokenizer)
     return GRPOTrainer(args=args, reward_funcs=reward_for(job, stopwatch), **parts)
 
 

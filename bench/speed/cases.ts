@@ -25,6 +25,8 @@ export interface Job {
   maxTokens?: number;
   /** No completion ends before the cap. */
   fixedLength?: boolean;
+  /** What an environment answers after each reply but the last. */
+  observations?: string[];
   reward?: "random" | "last-number";
   learningRate?: number;
   /** Timed steps, after those that warm up. */
@@ -114,6 +116,23 @@ export const cases: Record<
       promptsPerStep: 2,
       groupSize: 8,
       maxTokens: 256,
+      reward: "random",
+    };
+  },
+
+  async "three-turn"(model, steps) {
+    const prompts = (await gsm8k(4 * steps)).map(({ question }) => asked(question));
+    return {
+      method: "grpo",
+      model,
+      prompts,
+      observations: [
+        '{"status": "ok", "note": "Those figures are right. Now work out the next quantity, and say how."}',
+        '{"status": "ok", "note": "That step holds too. Now put the parts together, and give the answer."}',
+      ],
+      promptsPerStep: 4,
+      groupSize: 8,
+      maxTokens: 32,
       reward: "random",
     };
   },

@@ -49,6 +49,7 @@ export function runOurs(job: Job, changes: object = {}): Trained {
     rewards: [job.reward === "random" ? "random" : "math"],
     groupSize,
     maxTokens,
+    observations: job.observations,
   };
   const trained = withScratch((folder) =>
     trainInChild({
