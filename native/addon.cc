@@ -12,6 +12,7 @@
 #include "allocator.h"
 #include "fused.h"
 #include "handles.h"
+#include "threads.h"
 
 namespace rlvr {
 namespace {
@@ -158,13 +159,15 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
     c10::GradMode::set_enabled(call[0].As<Napi::Boolean>().Value());
     return before;
   });
-  define("setThreads", [](const Call& call) { at::set_num_threads(int(integerOf(call[0]))); });
+  define("setThreads", [](const Call& call) {
+    at::set_num_threads(int(integerOf(call[0])));
+    setKernelThreads(int(integerOf(call[1])));
+  });
   define("cudaDevices", [](const Call&) { return at::hasCUDA() ? int(at::getNumGPUs()) : 0; });
   define("hasMps", [](const Call&) { return at::hasMPS(); });
   define("freeDeviceBytes", [](const Call& call) {
     return double(at::accelerator::getMemoryInfo(c10::DeviceIndex(integerOf(call[0]))).first);
   });
-  define("hasByteProducts", [](const Call&) { return hasByteProducts(); });
   define("instructionSets", [](const Call& call) {
     return toArray(call.Env(), instructionSets(), [](const std::string& name) { return name; });
   });

@@ -1,6 +1,5 @@
 #include "fused.h"
 
-#include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 
@@ -29,6 +28,15 @@ std::vector<const Kernels*> runnable() {
 
 std::atomic<const Kernels*> chosen = runnable().front();
 
+// Whether int8 weights multiply in integers. Otherwise they are widened, which gains nothing.
+bool hasByteProducts() {
+#if defined(__x86_64__)
+  return chosen == &avx2::table || (chosen == &avx512::table && __builtin_cpu_supports("avx512vnni"));
+#else
+  return false;
+#endif
+}
+
 Tensor product(const Tensor& left, const Factor& right, Index columns, const Tensor& into = {}) {
   const Index rows = left.size(0), depth = left.size(1);
   const Rows out = into.defined() ? Rows(into, rows, columns) : newRows(rows, columns);
@@ -43,8 +51,11 @@ Tensor product(const Tensor& left, const Factor& right, Index columns, const Ten
     eachRow(in, [&](Index i) { kernels().quantiseRow(in[i], depth, &runs[i * blocks]); });
     p.quantisedLeft = runs.data();
   }
-  at::parallel_for(0, ceilDivide(rows, kTileRows) * ceilDivide(columns, kPanel), ceilDivide(1024, depth),
-                   [&](Index begin, Index end) { kernels().multiply(p, begin, end); });
+  // Each piece of a panel reads the panel again, so a piece is half of one, unless that would leave threads idle.
+  const Index tiles = ceilDivide(rows, kTileRows), count = tiles * ceilDivide(columns, kPanel);
+  const Index grain = std::min(ceilDivide(tiles, 2), count / (2 * kernelThreads()));
+  shareWork(count, std::max(grain, ceilDivide(1024, depth)),
+            [&](Index begin, Index end) { kernels().multiply(p, begin, end); });
   return out.tensor();
 }
 
@@ -132,14 +143,6 @@ void useInstructionSet(const std::string& name) {
     return;
   }
   TORCH_CHECK(false, "this CPU does not run the kernels named ", name);
-}
-
-bool hasByteProducts() {
-#if defined(__x86_64__)
-  return chosen == &avx2::table || (chosen == &avx512::table && __builtin_cpu_supports("avx512vnni"));
-#else
-  return false;
-#endif
 }
 
 Tensor pack(const Tensor& weight) {

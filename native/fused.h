@@ -15,8 +15,6 @@ using at::Tensor;
 // The instruction sets that this CPU runs, best first. The best is used until another is chosen.
 std::vector<std::string> instructionSets();
 void useInstructionSet(const std::string& name);
-// Whether int8 weights multiply in integers. Otherwise they are widened, which gains nothing.
-bool hasByteProducts();
 
 // [outputs, inputs] in fp32 or bf16, to [panels, inputs, 64] in the same type.
 Tensor pack(const Tensor& weight);

@@ -1,13 +1,11 @@
 // Checked views of tensors as the kernels' matrices, and the ways to divide their work between threads.
 #pragma once
 
-#include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
-
-#include <atomic>
 
 #include "fused.h"
 #include "kernels/kernels.h"
+#include "threads.h"
 
 namespace rlvr {
 
@@ -50,17 +48,15 @@ inline Rows newRows(Index rows, Index columns) { return Rows(at::empty({rows, co
 
 template <class Work>
 void eachRow(const Rows& rows, const Work& work) {
-  at::parallel_for(0, rows.count, ceilDivide(16384, rows.width), [&](Index begin, Index end) {
+  shareWork(rows.count, ceilDivide(16384, rows.width), [&](Index begin, Index end) {
     for (Index row = begin; row < end; row++) work(row);
   });
 }
 
-// For items of uneven cost. Each writes its own outputs, so results do not depend on who takes which.
 template <class Work>
 void eachItem(Index count, const Work& work) {
-  std::atomic<Index> next = 0;
-  at::parallel_for(0, count, 1, [&](Index, Index) {
-    for (Index item = next++; item < count; item = next++) work(item);
+  shareWork(count, 1, [&](Index begin, Index end) {
+    for (Index item = begin; item < end; item++) work(item);
   });
 }
 

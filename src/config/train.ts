@@ -122,7 +122,7 @@ export const trainConfigShape = {
     z
       .enum(["auto", "full", "int8"])
       .default("auto")
-      .describe("The precision of the weights that sample. auto is int8 where that is faster."),
+      .describe("The precision of the weights that sample. auto is full."),
   ),
   samplerServer: adjustable(
     samplerServerSchema.optional().describe("A vLLM server to sample from: its URL, or {url} with options."),

@@ -15,9 +15,6 @@ export interface HeadPass {
   backward(gradients: Float32Array): Tensor;
 }
 
-/** Logits of this many chunks are kept for the backward pass. The rest are computed again. */
-const keptChunks = 2;
-
 /** [rows, vocabulary]. No gradient needs the result itself, so the caller may overwrite it. */
 export function logitsOf({ architecture, backend, head }: WeightSet, hidden: Tensor): Tensor {
   const { logitScale, logitCap } = architecture;
@@ -27,54 +24,54 @@ export function logitsOf({ architecture, backend, head }: WeightSet, hidden: Ten
   });
 }
 
-/** Each row's log-prob of its token, then its entropy. Logits are made a chunk at a time. */
-export function readTokens(
-  weights: WeightSet,
-  hidden: Tensor,
-  { tokens, temperature, grad }: { tokens: number[]; temperature: number; grad: boolean },
-): HeadPass {
+export interface TokenReading {
+  tokens: number[];
+  temperature: number;
+  grad: boolean;
+  trainsEntropy: boolean;
+}
+
+/** Each row's log-prob of its token, then its entropy. Logits are made a chunk at a time, and never kept. */
+export function readTokens(weights: WeightSet, hidden: Tensor, reading: TokenReading): HeadPass {
   const { backend, head } = weights;
+  const { tokens, temperature, grad, trainsEntropy } = reading;
   const scale = 1 / temperature;
   const size = Math.max(32, Math.floor(backend.budget.logitBytes / (4 * head.outputs)));
-  const project = (input: Tensor): Tensor => withGrad(grad, () => logitsOf(weights, input));
-  const pieces = chunks(range(tokens.length), size).map((rows, index) =>
+  const pairs = (values: Float32Array): Tensor => floats(values, [values.length / 2, 2], backend.device);
+
+  /** A chunk's statistics and, given the coefficients of log-prob and entropy, the gradient of its hidden states. */
+  const run = (rows: number[], coefficients?: Float32Array): { stats: Tensor; gradient?: Tensor } =>
     scope(() => {
       const start = at(rows, 0);
       const input = ops.detach(ops.narrow(hidden, 0, start, rows.length)).requireGrad();
       const ids = integers(tokens.slice(start, start + rows.length), [rows.length], backend.device);
-      const logits = project(input);
+      const logits = withGrad(coefficients !== undefined, () => logitsOf(weights, input));
       const stats = backend.tokenStats(logits, ids, scale);
-      return {
-        start,
-        count: rows.length,
-        input,
-        ids,
-        stats,
-        logits: grad && index < keptChunks ? logits : undefined,
-      };
-    }),
-  );
+      if (!coefficients) return { stats };
+      logits.backward(backend.tokenStatsBackward(logits, ids, scale, stats, pairs(coefficients)));
+      return { stats, gradient: input.grad };
+    });
+
+  // A row's gradient is its log-prob's coefficient times the gradient for a coefficient of 1. So that can be taken
+  // now, while the logits are at hand, unless the head itself is trained or the entropy has a coefficient too.
+  const takesUnitGradient = grad && !trainsEntropy && weights.parameters.length === 0;
+  const unit = (rows: number[]): Float32Array => Float32Array.from(rows.flatMap(() => [1, 0]));
+  const pieces = chunks(range(tokens.length), size).map((rows) => ({
+    rows,
+    ...run(rows, takesUnitGradient ? unit(rows) : undefined),
+  }));
+  const allStats = pieces.map(({ stats }) => stats);
   return {
-    values: scope(() =>
-      toFloats(
-        ops.cat(
-          pieces.map((piece) => piece.stats),
-          0,
-        ),
-      ),
-    ),
+    values: scope(() => toFloats(ops.cat(allStats, 0))),
     width: 3,
-    backward: (gradients) => {
-      const results = pieces.map(({ start, count, input, ids, stats, logits: kept }) =>
-        scope(() => {
-          const logits = kept ?? project(input);
-          const own = floats(gradients.subarray(2 * start, 2 * (start + count)), [count, 2], backend.device);
-          logits.backward(backend.tokenStatsBackward(logits, ids, scale, stats, own));
-          logits.free();
-          return input.grad as Tensor;
-        }),
-      );
-      return ops.cat(results, 0);
+    backward: (coefficients) => {
+      const gradients = pieces.map(({ rows, gradient }) => {
+        const own = coefficients.subarray(2 * at(rows, 0), 2 * (at(rows, -1) + 1));
+        const hasEntropy = own.some((coefficient, index) => index % 2 === 1 && coefficient !== 0);
+        if (!gradient || hasEntropy) return run(rows, own).gradient as Tensor;
+        return scope(() => ops.to(ops.mul(gradient, ops.narrow(pairs(own), 1, 0, 1)), backend.dtype));
+      });
+      return ops.cat(gradients, 0);
     },
   };
 }

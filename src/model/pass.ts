@@ -19,6 +19,8 @@ export interface PassOptions {
   grad?: boolean;
   /** Keep only each layer's input, and run the layer again on the way back. */
   recompute?: boolean;
+  /** The entropy will have coefficients. Saying so changes only the speed. */
+  trainsEntropy?: boolean;
 }
 
 /** Outputs, or their coefficients, for each token of one completion. */
@@ -37,7 +39,7 @@ export class Pass {
   readonly #trunkBackward: (gradient: Tensor) => void;
 
   constructor(network: Network, sequences: readonly Sequence[], options: PassOptions) {
-    const { read, temperature = 1, grad = false } = options;
+    const { read, temperature = 1, grad = false, trainsEntropy = false } = options;
     const shift = read === "scores" ? 0 : 1;
     for (const { prompt, completion } of sequences)
       network.checkTokens([...prompt, ...completion], prompt.length);
@@ -69,7 +71,7 @@ export class Pass {
         );
         const head =
           read === "tokens"
-            ? readTokens(network.weights, trunk.hidden, { tokens, temperature, grad })
+            ? readTokens(network.weights, trunk.hidden, { tokens, temperature, grad, trainsEntropy })
             : readScalars(network.scalarHead(), trunk.hidden, grad);
         return [head, trunk.backward] as const;
       });

@@ -58,7 +58,7 @@ export type Storage = "bf16" | "nf4";
 /** What a decoder reads. */
 export type WeightSet = Pick<
   Weights,
-  "architecture" | "backend" | "embedding" | "tensors" | "projections" | "head"
+  "architecture" | "backend" | "embedding" | "tensors" | "projections" | "head" | "parameters"
 >;
 
 export interface WeightOptions {

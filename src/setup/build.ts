@@ -48,21 +48,15 @@ function firstLines(output: string): string {
   return output.split("\n").slice(0, 60).join("\n");
 }
 
-/** Clang's OpenMP code needs a runtime of its own, which must not be loaded beside LibTorch's. */
-function isClang(compiler: Compiler): boolean {
-  return compiler.identity.includes("clang");
-}
-
 async function compile(unit: Unit, { plan, compiler, staging, onProgress }: Build): Promise<string> {
   const key = hashOf(unit.key, compiler);
   const existing = cached(key, ".o");
   if (existing) return existing;
   onProgress(`Compiling ${unit.label}`);
-  const flags = unit.flags.filter((flag) => flag !== "-fopenmp" || !isClang(compiler));
   const strict = warningsAreErrors() ? ["-Werror"] : [];
   const object = join(staging, `${key}.o`);
   const { ok, output } = await runProgram(
-    [...compiler.command, ...flags, ...strict, "-c", unit.source, "-o", object],
+    [...compiler.command, ...unit.flags, ...strict, "-c", unit.source, "-o", object],
     { cwd: plan.folder },
   );
   if (!ok) throw new RunError(`${unit.label} did not compile:\n${firstLines(output)}`);
@@ -85,9 +79,6 @@ export function builtAddon(plan: Plan): string | undefined {
 export async function buildAddon(build: Build): Promise<string> {
   const { plan, compiler, staging, onProgress } = build;
   onProgress(`Building the addon with ${compiler.identity.split("\n")[0]} (once)`);
-  if (process.platform === "linux" && isClang(compiler)) {
-    onProgress("With Clang the addon's own kernels run on one thread. Set CXX=g++ for full speed.");
-  }
   const objects = await compileAll(build);
   const addon = join(staging, "addon.node");
   const link = await runProgram([...compiler.command, ...objects, ...plan.linkFlags, "-o", addon]);

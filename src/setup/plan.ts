@@ -31,7 +31,7 @@ interface Dependency {
 
 const mac = process.platform === "darwin";
 const commonFlags = ["-std=c++20", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-iquote", "."];
-const bridgeFlags = ["-O2", "-DNAPI_CPP_EXCEPTIONS", "-DNAPI_VERSION=8", ...(mac ? [] : ["-fopenmp"])];
+const bridgeFlags = ["-O2", "-DNAPI_CPP_EXCEPTIONS", "-DNAPI_VERSION=8"];
 const kernelFlags = ["-O3", "-ffp-contract=fast", "-fno-math-errno"];
 const kernelSource = "kernels/kernels.cc";
 
@@ -66,22 +66,14 @@ function packageHeaders(name: string, subfolder: string): Dependency {
   return { folders: [join(dirname(manifest), subfolder)], identity: [name, version] };
 }
 
-/** `at::parallel_for` is inline OpenMP, and must run on the runtime that LibTorch brings: two would fight. */
-function openMpRuntime({ folder }: LibTorch): string[] {
-  for (const place of [join(folder, "lib"), join(folder, "../torch.libs")].filter(existsSync)) {
-    const name = readdirSync(place).find((file) => /^libgomp.*\.so/.test(file));
-    if (name) return [join(place, name), "-Xlinker", "-rpath", "-Xlinker", place];
-  }
-  return ["-lgomp"];
-}
-
 function linkFlagsFor(libtorch: LibTorch): string[] {
   const lib = join(libtorch.folder, "lib");
   const flags = ["-shared", `-L${lib}`, "-Xlinker", "-rpath", "-Xlinker", lib, "-ltorch_cpu", "-lc10"];
   if (mac) return [...flags, "-undefined", "dynamic_lookup"];
   // No symbol of the CUDA libraries is named, but loading them is what registers their operators.
   const cuda = libtorch.cuda ? ["-Wl,--no-as-needed", "-ltorch_cuda", "-lc10_cuda"] : [];
-  return [...flags, ...openMpRuntime(libtorch), ...cuda];
+  // The kernels' threads outlive the worker that loaded the addon, so it must never be unloaded.
+  return [...flags, "-pthread", "-Wl,-z,nodelete", ...cuda];
 }
 
 function unitOf(
@@ -104,11 +96,7 @@ function nodeHeaders(): Dependency[] {
 
 /** The small addon for MPI. `compiler` identifies the wrapper that knows where MPI is. */
 export function planMpiBuild(folder: string, compiler: unknown): Plan {
-  const flags = [
-    ...bridgeFlags.filter((flag) => flag !== "-fopenmp"),
-    "-DOMPI_SKIP_MPICXX",
-    "-DMPICH_SKIP_MPICXX",
-  ];
+  const flags = [...bridgeFlags, "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"];
   const unit = unitOf(folder, "mpi/mpi.cc", "mpi/mpi.cc", flags, nodeHeaders());
   const linkFlags = ["-shared", ...(mac ? ["-undefined", "dynamic_lookup"] : [])];
   return { folder, units: [unit], linkFlags, key: hashOf(compiler, linkFlags, unit.key) };

@@ -22,11 +22,10 @@ interface Addon {
   clearGrad(tensor: Handled): void;
   /** Returns the mode before. */
   setGradMode(enabled: boolean): boolean;
-  setThreads(count: number): void;
+  setThreads(ofLibTorch: number, ofKernels: number): void;
   cudaDevices(): number;
   hasMps(): boolean;
   freeDeviceBytes(index: number): number;
-  hasByteProducts(): boolean;
   instructionSets(): string[];
   useInstructionSet(name: string): void;
 }

@@ -72,7 +72,8 @@ export function openDevice(settings: DeviceSettings): { backend: Backend; info: 
   const automatic = device.startsWith("cuda") ? "bf16" : "fp32";
   const precision = settings.precision === "auto" ? automatic : settings.precision;
   const kernels = device === "cpu" && precision === "fp32" ? chooseKernels() : "plain";
-  addon().setThreads(threads);
+  // Beside the fused kernels LibTorch has little to do, and its spinning threads would take their cores.
+  addon().setThreads(kernels === "plain" ? threads : 1, threads);
   if (kernels !== "plain") addon().useInstructionSet(kernels);
   const backend =
     kernels === "plain" ? plainBackend(device, precision === "bf16" ? "bf16" : "f32") : fusedBackend();
@@ -83,8 +84,8 @@ export interface DeviceCapacity {
   budget: Backend["budget"];
   /** Free memory now, in bytes. */
   available: number;
-  /** `fast` where the CPU multiplies bytes, `slow` where it must widen them first. */
-  int8: "fast" | "slow" | "none";
+  /** Whether it can sample from 8-bit weights. */
+  hasInt8: boolean;
   /** What one of a frozen weight's numbers takes, by how the checkpoint stores it. */
   frozenBytes: Record<"f32" | "f16" | "bf16", number>;
 }
@@ -97,7 +98,7 @@ export function capacityOf(backend: Backend): DeviceCapacity {
     available: device.startsWith("cuda")
       ? addon().freeDeviceBytes(Number(device.split(":")[1] ?? 0))
       : hostBytes() / launchPlace().localSize,
-    int8: toInt8 ? (addon().hasByteProducts() ? "fast" : "slow") : "none",
+    hasInt8: toInt8 !== undefined,
     frozenBytes: { f32: bytes, f16: bytes, bf16: backend.name === "fused" ? 2 : bytes },
   };
 }

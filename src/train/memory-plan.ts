@@ -7,7 +7,7 @@ import type { Settings } from "../config/train.js";
 import type { Row } from "../data/types.js";
 import { inspectDevice } from "../engine/start.js";
 import { readArchitecture } from "../model/families/index.js";
-import { countWeights, type PassPlan, planPasses, type Workload } from "../model/memory.js";
+import { type PassPlan, planPasses, type Workload } from "../model/memory.js";
 import { listModelTensors } from "../model/safetensors.js";
 import type { ModelFiles } from "../model/source.js";
 import { createOfflineObjective } from "../objective/offline.js";
@@ -17,23 +17,15 @@ import { encodeExample } from "./examples.js";
 
 export type MemoryPlan = PassPlan & { samplerPrecision: "full" | "int8" };
 
-/** Below this many weights, a decode step's time is not in reading them. */
-const leastForInt8 = 50e6;
 /** Four bits, and a share of a block's fp32 scale. */
 const nf4Bytes = 0.5 + 4 / 64;
 
-function choosePrecision(
-  settings: Settings,
-  device: DeviceCapacity,
-  weights: number,
-): MemoryPlan["samplerPrecision"] {
-  const { samplerPrecision, algorithm, samplerServer, lora, baseWeights } = settings;
-  if (algorithm.kind === "offline" || samplerServer) return "full";
-  if (samplerPrecision === "int8" && device.int8 === "none")
-    throw new InputError("samplerPrecision: int8 needs the CPU in fp32. Use auto or full.");
-  if (samplerPrecision !== "auto") return samplerPrecision;
-  const gains = device.int8 === "fast" && weights >= leastForInt8 && lora && baseWeights !== "nf4";
-  return gains && algorithm.samplerCorrection ? "int8" : "full";
+/** `auto` is full: 8-bit log-probs differ from the trainer's by too much to be a default. */
+function choosePrecision(settings: Settings, device: DeviceCapacity): MemoryPlan["samplerPrecision"] {
+  const { samplerPrecision, algorithm, samplerServer } = settings;
+  if (algorithm.kind === "offline" || samplerServer || samplerPrecision !== "int8") return "full";
+  if (device.hasInt8) return "int8";
+  throw new InputError("samplerPrecision: int8 needs the CPU in fp32. Set samplerPrecision: full.");
 }
 
 /** The most tokens that one example puts in a pass. Only the rows with the most text are tokenised. */
@@ -68,7 +60,7 @@ export async function planMemory(
   const { algorithm, baseWeights, lora, memoryLimit } = settings;
   const device = await inspectDevice(settings, onProgress);
   const architecture = readArchitecture(files.folder);
-  const samplerPrecision = choosePrecision(settings, device, countWeights(architecture));
+  const samplerPrecision = choosePrecision(settings, device);
   const isBf16 = [...listModelTensors(files.folder).values()].some(({ type }) => type === "BF16");
   const table = device.frozenBytes[isBf16 || baseWeights !== "auto" ? "bf16" : "f32"];
   const longest = longestExample(settings, rows, textFormat);

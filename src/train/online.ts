@@ -71,7 +71,12 @@ async function update(
 ): Promise<Metrics> {
   const { objective, policy, critic } = learner;
   const { settings, ranks } = learner.context;
-  const pass = { grad: true, recompute: settings.activationCheckpointing, temperature: settings.temperature };
+  const pass = {
+    grad: true,
+    recompute: settings.activationCheckpointing,
+    temperature: settings.temperature,
+    trainsEntropy: objective.needs.entropy,
+  };
   const totals = objective.totals(episodes);
   const own: Metrics = { loss: 0 };
   const withSignal = episodes.filter(({ active }) => active);

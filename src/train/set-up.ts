@@ -85,21 +85,28 @@ function checkCritic(critic: ModelFiles, policy: ModelFiles): void {
   );
 }
 
-/** On the same device under the same limit, a run goes on with what it chose before, and so repeats exactly. */
+/**
+ * A run goes on sampling at the precision that it began with. On the same device under the same limit it also keeps
+ * its passes, and so repeats exactly.
+ */
 function withEarlierChoices(settings: Settings, stored: RunManifest | undefined): Settings {
   const { chosen, config } = stored ?? {};
-  const isSame = (
-    ["device", "precision", "memoryLimit", "microBatchTokens", "activationCheckpointing"] as const
-  ).every((key) => config?.[key] === settings[key]);
-  const isSameMachine = stored?.machine === machineLabel();
-  if (!chosen || !isSame || !isSameMachine) return settings;
+  const isKept = (key: keyof Settings): boolean => config?.[key] === settings[key];
+  if (!config || !isKept("device")) return settings;
+  // Release 0.1.0 stored its choices in the config itself.
+  const { samplerPrecision, ...passes } = chosen ?? config;
+  const keepsInt8 =
+    samplerPrecision === "int8" &&
+    settings.samplerPrecision === "auto" &&
+    (!chosen || isKept("samplerPrecision"));
+  const keepsPasses =
+    chosen &&
+    stored?.machine === machineLabel() &&
+    (["precision", "memoryLimit", "microBatchTokens", "activationCheckpointing"] as const).every(isKept);
   return {
     ...settings,
-    ...chosen,
-    samplerPrecision:
-      settings.samplerPrecision === config?.samplerPrecision
-        ? chosen.samplerPrecision
-        : settings.samplerPrecision,
+    ...(keepsPasses && passes),
+    samplerPrecision: keepsInt8 ? "int8" : settings.samplerPrecision,
   };
 }
 
