@@ -19,6 +19,8 @@ const member = z.lazy(() => reward);
 const reward = z
   .union([
     z.enum(named.map(([name]) => name)),
+    z.literal("environment"),
+    z.strictObject({ use: z.literal("environment"), ...common }),
     modulePath,
     ...named.map(([name, { options }]) =>
       z.strictObject({ use: z.literal(name), ...common, ...options.shape }),

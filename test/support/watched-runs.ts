@@ -36,7 +36,8 @@ export function warmStart(): TrainConfig {
   const demonstrations = [1, 2, 3].flatMap(() =>
     sums("train").map(({ prompt, answer }) => ({ prompt, completion: habit() + answer })),
   );
-  const guesses = [...picks("train"), ...picks("test")].flatMap(({ prompt }) =>
+  // It meets the held-out pairs only in other questions, or they would count as trained on.
+  const guesses = [...picks("train"), ...picks("test", ["one", "either"])].flatMap(({ prompt }) =>
     (String(prompt).match(/\d/g) ?? []).map((completion) => ({ prompt, completion })),
   );
   const texts = generalText.flatMap((passage) => passage.match(/.{1,128}/gs) ?? []).map((text) => ({ text }));
@@ -147,7 +148,7 @@ export const failingRuns: FailingRun[] = [
   },
   {
     cause: "far too high a rate",
-    kinds: ["divergence"],
+    kinds: ["divergence", "collapse"],
     changes: { ...onSums, learningRate: 3e-3, steps: 20 },
   },
   {

@@ -1,8 +1,8 @@
-import { defineBuiltIn } from "../built-in.js";
+import { type BuiltIn, defineBuiltIn } from "../built-in.js";
 import { codeOptions } from "./options.js";
 
 /** Runs the completion against the row's tests. */
-export const codeReward = defineBuiltIn({
+export const codeReward: BuiltIn<typeof codeOptions> = defineBuiltIn({
   options: codeOptions,
   runs: "async",
   create: async (settled) => (await import("./grade.js")).createCodeCheck(settled),
