@@ -93,6 +93,10 @@ Napi::Function wrap(Napi::Env env, const std::string& name, Body body) {
       } else {
         return Value::From(call.Env(), body(call));
       }
+    } catch (const c10::OutOfMemoryError& error) {
+      auto thrown = Napi::Error::New(call.Env(), name + ": " + error.what_without_backtrace());
+      thrown.Set("code", "OUT_OF_MEMORY");
+      throw thrown;
     } catch (const c10::Error& error) {
       throw Napi::Error::New(call.Env(), name + ": " + error.what_without_backtrace());
     } catch (const std::exception& error) {
@@ -163,10 +167,22 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
     at::set_num_threads(int(integerOf(call[0])));
     setKernelThreads(int(integerOf(call[1])));
   });
-  define("cudaDevices", [](const Call&) { return at::hasCUDA() ? int(at::getNumGPUs()) : 0; });
-  define("hasMps", [](const Call&) { return at::hasMPS(); });
+  define("accelerator", [](const Call&) {
+    const auto type = at::getAccelerator();
+    return type ? c10::DeviceTypeName(*type, true) : "cpu";
+  });
+  define("acceleratorCount", [](const Call&) { return int(at::accelerator::deviceCount()); });
+  // LibTorch's cache of freed blocks would count as used, so it is given back first.
   define("freeDeviceBytes", [](const Call& call) {
-    return double(at::accelerator::getMemoryInfo(c10::DeviceIndex(integerOf(call[0]))).first);
+    const auto index = c10::DeviceIndex(integerOf(call[0]));
+    at::accelerator::setDeviceIndex(index);
+    at::accelerator::emptyCache();
+    return double(at::accelerator::getMemoryInfo(index).first);
+  });
+  define("address", [](const Call& call) {
+    const Tensor tensor = tensorOf(call[0]);
+    TORCH_CHECK(tensor.is_cpu() && tensor.is_contiguous(), "expected a contiguous tensor on the CPU");
+    return Napi::External<void>::New(call.Env(), tensor.data_ptr());
   });
   define("instructionSets", [](const Call& call) {
     return toArray(call.Env(), instructionSets(), [](const std::string& name) { return name; });

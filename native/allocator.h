@@ -24,7 +24,7 @@ struct AlignedMalloc final : c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
     if (bytes == 0) return {nullptr, nullptr, release, c10::DeviceType::CPU};
     void* block = bytes <= PTRDIFF_MAX ? std::malloc(bytes + kAlignment) : nullptr;
-    TORCH_CHECK(block, "out of memory, asking for ", bytes, " bytes");
+    TORCH_CHECK_WITH(OutOfMemoryError, block, "out of memory, asking for ", bytes, " bytes");
     auto** data = reinterpret_cast<void**>((reinterpret_cast<uintptr_t>(block) + kAlignment) & -kAlignment);
     data[-1] = block;
     return {data, data, release, c10::DeviceType::CPU};

@@ -27,8 +27,9 @@ struct Linear : Function<Linear> {
     TORCH_CHECK(down.has_value() == up.has_value(), "an adapter needs both of its matrices");
     Tensor out = project(x, weight, outputs), low;
     if (down) {
-      low = matrixProduct(x, down->t());
-      matrixProduct(low, up->t(), out);
+      // Packed or not, the rank is the second size of `up`.
+      low = project(x, *down, up->size(1));
+      project(low, *up, outputs, out);
     }
     if (bias) out.add_(*bias);
     const Tensor none, input = down || weight.requires_grad() ? origin.source.value_or(x) : none;

@@ -8,6 +8,7 @@
 
 #include "kernels/kernels.h"
 #include "matrices.h"
+#include "truncation.h"
 
 namespace rlvr {
 namespace {
@@ -126,6 +127,13 @@ Tensor checkedTokens(const Tensor& tokens, const Rows& logits) {
   return ids;
 }
 
+// The gradient of a log-prob by the other tokens' logits is -scale times their probabilities.
+std::vector<float> probabilitiesOf(const float* logits, float scale, Softmax s, Index n) {
+  std::vector<float> p(logits, logits + n);
+  kernels().softmaxBackward(p.data(), scale, s, -1 / scale, 0, n);
+  return p;
+}
+
 }  // namespace
 
 const Kernels& kernels() { return *chosen; }
@@ -184,10 +192,10 @@ Tensor quantise(const Tensor& weight, int64_t outputs, int64_t inputs, int64_t b
   return out;
 }
 
-Tensor project(const Tensor& x, const Tensor& weight, int64_t outputs) {
-  if (weight.dim() != 3) return matrixProduct(x, weight.t());
+Tensor project(const Tensor& x, const Tensor& weight, int64_t outputs, const Tensor& into) {
+  if (weight.dim() != 3) return matrixProduct(x, weight.t(), into);
   checkMatrix(x);
-  return product(x, packedFactor(weight, outputs, x.size(1), Factor::Layout::packed), outputs);
+  return product(x, packedFactor(weight, outputs, x.size(1), Factor::Layout::packed), outputs, into);
 }
 
 Tensor projectBack(const Tensor& grad, const Tensor& weight, int64_t inputs) {
@@ -292,12 +300,16 @@ Tensor tokenStatsBackward(const Tensor& logits, const Tensor& tokens, double sca
 
 Tensor draw(const Tensor& logits, const Tensor& settings) {
   const Rows in(logits), out = newRows(in.count, 3);
-  checkMatrix(settings, in.count, 2, at::kDouble);
+  checkMatrix(settings, in.count, 4, at::kDouble);
   const auto setting = settings.accessor<double, 2>();
   eachRow(in, [&](Index i) {
     const float scale = float(setting[i][0]);
     const Softmax s = kernels().softmax(in[i], scale, in.width);
-    const Index token = kernels().draw(in[i], scale, s, setting[i][1], in.width);
+    const double uniform = setting[i][1], topP = setting[i][3];
+    const Index topK = Index(setting[i][2]);
+    const bool isCut = uniform >= 0 && (topK > 0 || topP < 1);
+    const Index token = isCut ? drawLikeliest(probabilitiesOf(in[i], scale, s, in.width), topK, topP, uniform)
+                              : kernels().draw(in[i], scale, s, uniform, in.width);
     out[i][0] = float(token);
     out[i][1] = float(double(in[i][token]) * scale - s.logSum);
     out[i][2] = s.entropy;

@@ -24,8 +24,8 @@ Tensor lookUp(const Tensor& packed, const Tensor& ids);
 Tensor quantise(const Tensor& weight, int64_t outputs, int64_t inputs, int64_t bits);
 // left * right, added to `into` if that is given. Either factor may be a transposed view.
 Tensor matrixProduct(const Tensor& left, const Tensor& right, const Tensor& into = {});
-// x * weight^T and grad * weight, for a plain or a packed weight.
-Tensor project(const Tensor& x, const Tensor& weight, int64_t outputs);
+// x * weight^T, added to `into` if that is given, and grad * weight, for a plain or a packed weight.
+Tensor project(const Tensor& x, const Tensor& weight, int64_t outputs, const Tensor& into = {});
 Tensor projectBack(const Tensor& grad, const Tensor& weight, int64_t inputs);
 
 // `blocks` is [n, 6] in int64, as in Block. Returns the result and each softmax's log-sum.
@@ -47,7 +47,8 @@ Tensor tokenStats(const Tensor& logits, const Tensor& tokens, double scale);
 // Overwrites `logits` with their gradient. `grads` is [rows, 2], for the log-prob and the entropy.
 Tensor tokenStatsBackward(const Tensor& logits, const Tensor& tokens, double scale, const Tensor& stats,
                           const Tensor& grads);
-// `settings` is [rows, 2] in fp64: the scale and the uniform. Returns [rows, 3]: token, log-prob and entropy.
+// `settings` is [rows, 4] in fp64: scale, uniform, top-k or 0, and top-p.
+// Returns [rows, 3]: token, log-prob and entropy.
 Tensor draw(const Tensor& logits, const Tensor& settings);
 
 }  // namespace rlvr

@@ -21,8 +21,18 @@ const qwen35 = {
   rope_parameters: { rope_type: "default", rope_theta: 10_000_000, partial_rotary_factor: 0.25 },
 };
 
-/** Those of Qwen2.5-1.5B, Qwen3-4B, and the text models of Qwen3.5-0.8B and Qwen3.5-4B. */
+/** Those of Qwen2.5-0.5B and 1.5B, Qwen3-4B, and the text models of Qwen3.5-0.8B and Qwen3.5-4B. */
 export const shapes = {
+  "0.5b": {
+    ...qwen,
+    architectures: ["Qwen2ForCausalLM"],
+    model_type: "qwen2",
+    hidden_size: 896,
+    intermediate_size: 4864,
+    num_hidden_layers: 24,
+    num_attention_heads: 14,
+    num_key_value_heads: 2,
+  },
   "1.5b": {
     ...{ ...qwen, architectures: ["Qwen2ForCausalLM"], model_type: "qwen2" },
     ...{ hidden_size: 1536, intermediate_size: 8960, num_hidden_layers: 28 },

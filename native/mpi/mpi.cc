@@ -1,4 +1,4 @@
-// The few collectives that data-parallel training needs, over typed arrays. It is a separate addon, built only
+// The few collectives that data-parallel training needs, over plain memory. It is a separate addon, built only
 // when a run starts under mpirun, and it knows nothing of LibTorch.
 #include <mpi.h>
 #include <napi.h>
@@ -29,15 +29,16 @@ Napi::Value start(const Call& call) {
   return place;
 }
 
-// Sums a Float32Array over the ranks, in place. One rank adds and tells the rest, so that all get the same bits.
+// (address, count): sums floats over the ranks, in place. One rank adds and tells the rest, so all get the same bits.
 void sum(const Call& call) {
-  auto values = call[0].As<Napi::Float32Array>();
+  float* values = call[0].As<Napi::External<float>>().Data();
+  const size_t length = call[1].As<Napi::Number>().Int64Value();
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   constexpr size_t kPiece = 1 << 24;
-  for (size_t done = 0; done < values.ElementLength(); done += kPiece) {
-    float* data = values.Data() + done;
-    const int count = int(std::min(kPiece, values.ElementLength() - done));
+  for (size_t done = 0; done < length; done += kPiece) {
+    float* data = values + done;
+    const int count = int(std::min(kPiece, length - done));
     MPI_Reduce(rank == 0 ? MPI_IN_PLACE : data, data, count, MPI_FLOAT, MPI_SUM, 0, MPI_COMM_WORLD);
     MPI_Bcast(data, count, MPI_FLOAT, 0, MPI_COMM_WORLD);
   }

@@ -1,14 +1,15 @@
 // The library's `train`: one run, or several stages.
 
 import { InputError } from "../base/errors.js";
-import { launchPlace } from "../base/launch.js";
 import { announcer, type Reporter } from "../base/progress.js";
 import { withStoredConfig } from "../config/stored.js";
 import type { Row } from "../data/types.js";
 import { joinRanks } from "../engine/ranks.js";
 import { readPipeline } from "../pipeline/folder.js";
-import { type PipelineResult, type StageEvents, trainStages } from "../pipeline/pipeline.js";
+import { followStages } from "../pipeline/follow.js";
+import { type StageEvents, trainStages } from "../pipeline/pipeline.js";
 import type { PipelineConfig } from "../pipeline/plan.js";
+import type { PipelineResult } from "../pipeline/results.js";
 import type { Controls, RunOptions, RunResult } from "../train/train.js";
 import { trainRun } from "../train/train.js";
 import type { HeldOutEvaluation, StepMetrics } from "./metric-types.js";
@@ -47,22 +48,19 @@ export async function train(options: TrainOptions): Promise<TrainResult> {
   const { stages, ...config } = given as Partial<PipelineConfig>;
   if (resume && !config.out) throw new InputError("--resume needs the run's folder as --out");
   const stored = resume && config.out ? readPipeline(config.out) : undefined;
-  if (stored || stages !== undefined) {
-    if (launchPlace().size > 1) {
-      throw new InputError(
-        "stages: mpirun trains one run at a time. Train each stage as a run of its own, or leave mpirun out.",
-      );
-    }
-    const resolveModel = (name: string): Promise<string> => resolveRecipeModel(name, controls);
-    return trainStages(withStoredConfig(stored?.config, given), resume, {
-      ...controls,
-      onStage,
-      resolveModel,
-    });
-  }
-  const resolved = await resolveRecipes(config, controls);
   const ranks = await joinRanks(announcer(controls));
-  const result = await trainRun({ ...resolved, ...controls, resume } as RunOptions, { ranks });
+  let result: TrainResult;
+  if (stored || stages !== undefined) {
+    const resolveModel = (name: string): Promise<string> => resolveRecipeModel(name, controls);
+    const whole = withStoredConfig(stored?.config, given);
+    result =
+      ranks.rank === 0
+        ? await trainStages(whole, resume, { ...controls, onStage, resolveModel, ranks })
+        : await followStages(whole, { resolveModel, ranks });
+  } else {
+    const resolved = await resolveRecipes(config, controls);
+    result = await trainRun({ ...resolved, ...controls, resume } as RunOptions, { ranks });
+  }
   await ranks.leave();
   return result;
 }

@@ -50,6 +50,8 @@ interface RequestOptions {
   query?: Record<string, string>;
   /** Fields of `body` that can be done without. One that the server refuses by name is left out from then on. */
   optional?: readonly string[];
+  /** A status that would usually be tried again, and here should not be. */
+  finalStatus?: number;
   signal?: AbortSignal;
   /** Hears of each failure that another try will follow. */
   onRetry?: (error: HttpError) => void;
@@ -126,8 +128,9 @@ export class Endpoint {
     return url;
   }
 
-  async #retrying(url: URL, { body, signal, onRetry }: RequestOptions): Promise<unknown> {
+  async #retrying(url: URL, { body, finalStatus, signal, onRetry }: RequestOptions): Promise<unknown> {
     const shouldRetry = (error: HttpError): boolean => {
+      if (finalStatus && error.status === finalStatus) return false;
       const isDown = this.#failuresInARow >= failuresUntilDown && error.status !== 429;
       if (!isDown) onRetry?.(error);
       return !isDown;

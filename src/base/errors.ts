@@ -20,6 +20,11 @@ export function codeOf(error: unknown): string | undefined {
   return typeof code === "string" ? code : undefined;
 }
 
+/** The device could not allocate a tensor. Less work at once may still fit. */
+export function isOutOfMemory(error: unknown): boolean {
+  return codeOf(error) === "OUT_OF_MEMORY";
+}
+
 type Issue = z.core.$ZodIssue;
 
 function describeIssue(issue: Issue, parent: readonly PropertyKey[]): string[] {

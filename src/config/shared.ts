@@ -20,9 +20,9 @@ export const deviceSettingsShape = {
     z.int().min(1).optional().describe("CPU threads. The default, and the most, is one for each core."),
   ),
   precision: z
-    .enum(["auto", "fp32", "bf16"])
+    .enum(["auto", "fp32", "bf16", "fp16"])
     .default("auto")
-    .describe("What to compute in. auto is bf16 on CUDA, and fp32 elsewhere."),
+    .describe("What to compute in. auto is bf16 on CUDA cards from Ampere on, and fp32 elsewhere."),
 };
 
 export const revisionSchema = z.string().min(1).optional().describe("The hub model's branch, tag or commit.");

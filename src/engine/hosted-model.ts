@@ -2,13 +2,14 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { sum } from "../base/arrays.js";
 import { Network, type NetworkSpec } from "../model/network.js";
-import { Optimizer } from "../model/optimizer.js";
+import { Optimizer, type UpdateSettings } from "../model/optimizer.js";
 import type { Sequence } from "../model/packing.js";
 import { Pass, type PassOptions, type PerToken } from "../model/pass.js";
 import { tokenizerFolderOf } from "../model/tokenizer-folder.js";
 import { type Job, Sampler } from "../sampler/sampler.js";
 import type { SampleEvents, SampleRequest } from "../sampler/types.js";
 import type { Backend } from "../tensor/backend.js";
+import type { Tensor } from "../tensor/tensor.js";
 import { compileGrammar } from "../text/grammar.js";
 import { stopDetector } from "../text/stop.js";
 import { loadTokenizer, type Tokenizer } from "../text/tokenizer.js";
@@ -24,12 +25,15 @@ export class HostedModel {
   #closed = false;
   #tokenizer?: Tokenizer;
   #pass?: Pass;
+  /** Multiplies what goes into a backward pass, since small gradients vanish in fp16. */
+  #lossScale: number;
 
   constructor(spec: NetworkSpec, backend: Backend) {
     this.network = new Network(spec, backend);
     this.#optimizer = spec.train && new Optimizer(this.network.parameters);
     this.#samplers = { full: new Sampler(this.network), int8: new Sampler(this.network, { int8: true }) };
     this.#spec = spec;
+    this.#lossScale = backend.dtype === "f16" ? 1024 : 1;
   }
 
   get optimizer(): Optimizer {
@@ -94,10 +98,23 @@ export class HostedModel {
   backward(coefficients: readonly PerToken[]): void {
     if (!this.#pass) throw new Error("backward needs a forward pass with grad first");
     try {
-      this.#pass.backward(coefficients);
+      this.#pass.backward(coefficients, this.#lossScale);
     } finally {
       this.#endPass();
     }
+  }
+
+  /** Forgets the passes since the last update. */
+  clearGradients(): void {
+    this.#endPass();
+    this.optimizer.clearGradients();
+  }
+
+  update(settings: UpdateSettings, addOthers?: (gradients: Tensor[]) => void): number {
+    this.parametersChanged();
+    const norm = this.optimizer.update(settings, { lossScale: this.#lossScale, addOthers });
+    if (!Number.isFinite(norm)) this.#lossScale = Math.max(1, this.#lossScale / 8);
+    return norm;
   }
 
   free(): void {

@@ -1,4 +1,5 @@
 // A model as the main thread sees it.
+import { isOutOfMemory } from "../base/errors.js";
 import type { NetworkSpec } from "../model/network.js";
 import type { UpdateSettings } from "../model/optimizer.js";
 import { microBatches, type Sequence } from "../model/packing.js";
@@ -16,10 +17,9 @@ export interface ModelOptions
   files: ModelFiles;
   /** Hears of set-up, if this is the first use. */
   onProgress?: (message: string) => void;
+  /** Hears why the device is slower than this machine could be. */
+  onWarning?: (message: string) => void;
 }
-
-/** Packed tokens per pass that keeps no graph. */
-const inferenceTokens = 2048;
 
 export class Model implements SampleSource {
   readonly files: ModelFiles;
@@ -27,6 +27,8 @@ export class Model implements SampleSource {
   readonly #client: Client<EngineMethods>;
   readonly #id: number;
   #updates = 0;
+  /** Packed tokens per pass that keeps no graph. It halves whenever memory runs out. */
+  #inferenceTokens = 2048;
 
   private constructor(files: ModelFiles, { client, libtorch }: Engine, id: number, info: DeviceInfo) {
     this.files = files;
@@ -39,7 +41,8 @@ export class Model implements SampleSource {
     const { files, train, scalarHead, storage, device = "auto", precision = "auto", threads } = options;
     const engine = await startEngine(options.onProgress);
     const spec = { folder: files.folder, adapter: files.adapter, train, scalarHead, storage };
-    const { id, info } = await engine.client.call("open", [spec, { device, precision, threads }]);
+    const { id, info, warnings } = await engine.client.call("open", [spec, { device, precision, threads }]);
+    for (const warning of warnings) options.onWarning?.(warning);
     return new Model(files, engine, id, info);
   }
 
@@ -80,9 +83,16 @@ export class Model implements SampleSource {
     { read, temperature, signal }: Pick<PassOptions, "read" | "temperature"> & { signal?: AbortSignal },
   ): Promise<PerToken[]> {
     const outputs: PerToken[] = [];
-    for (const batch of microBatches(sequences, (sequence) => [sequence], inferenceTokens)) {
+    for (const batch of microBatches(sequences, (sequence) => [sequence], this.#inferenceTokens)) {
       signal?.throwIfAborted();
-      outputs.push(...(await this.forward(batch, { read, temperature })));
+      try {
+        outputs.push(...(await this.forward(batch, { read, temperature })));
+      } catch (error) {
+        if (!isOutOfMemory(error) || batch.length === 1) throw error;
+        this.#inferenceTokens /= 2;
+        const rest = await this.measure(sequences.slice(outputs.length), { read, temperature, signal });
+        return [...outputs, ...rest];
+      }
     }
     return outputs;
   }
@@ -90,6 +100,11 @@ export class Model implements SampleSource {
   /** Adds the gradient of Σ coefficient · output, for the last `forward`. */
   backward(coefficients: readonly PerToken[]): Promise<void> {
     return this.#client.call("backward", [this.#id, coefficients]);
+  }
+
+  /** Forgets the passes since the last update. */
+  clearGradients(): Promise<void> {
+    return this.#client.call("clearGradients", [this.#id]);
   }
 
   /** How many optimiser steps have been asked of it since it was opened. */

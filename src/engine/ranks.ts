@@ -1,6 +1,7 @@
-// The processes that mpirun started, or this one alone. Every rank must make the same calls in the same order.
+// The processes that mpirun or srun started, or this one alone. Every rank must make the same calls in the same order.
 import { deserialize, serialize } from "node:v8";
 import { at } from "../base/arrays.js";
+import { RunError } from "../base/errors.js";
 import { launchPlace } from "../base/launch.js";
 import { ensureMpiAddon } from "../setup/index.js";
 import { startEngine } from "./start.js";
@@ -21,6 +22,11 @@ export async function joinRanks(onProgress: (message: string) => void): Promise<
   if (launchPlace().size === 1) return alone;
   const { client } = await startEngine(onProgress);
   const [rank, size] = await client.call("joinRanks", [await ensureMpiAddon(onProgress)]);
+  if (size !== launchPlace().size) {
+    throw new RunError(
+      `${launchPlace().size} tasks were started, but MPI sees ${size}. Start them with srun --mpi=pmix, or with the mpirun that belongs to mpicxx.`,
+    );
+  }
   return {
     rank,
     size,

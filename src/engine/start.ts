@@ -3,7 +3,7 @@
 import { Worker } from "node:worker_threads";
 import { packagePath } from "../base/paths.js";
 import { ensureAddon } from "../setup/index.js";
-import type { DeviceCapacity, DeviceInfo, DeviceSettings } from "../tensor/device.js";
+import type { DeviceSettings } from "../tensor/device.js";
 import { Client } from "./rpc.js";
 import type { EngineMethods } from "./worker.js";
 
@@ -35,6 +35,6 @@ export async function liveTensors(): Promise<number> {
 export async function inspectDevice(
   { device, precision, threads }: DeviceSettings,
   onProgress?: (message: string) => void,
-): Promise<DeviceInfo & DeviceCapacity> {
+): Promise<ReturnType<EngineMethods["inspect"]>> {
   return (await startEngine(onProgress)).client.call("inspect", [{ device, precision, threads }]);
 }

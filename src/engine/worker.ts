@@ -14,6 +14,7 @@ import {
   type DeviceCapacity,
   type DeviceInfo,
   type DeviceSettings,
+  type OpenDevice,
   openDevice,
 } from "../tensor/device.js";
 import { loadMpi, type Mpi, sumAcrossRanks } from "../tensor/mpi.js";
@@ -34,14 +35,21 @@ function model(id: number): HostedModel {
 }
 
 const methods = {
-  inspect(_: Call, settings: DeviceSettings): DeviceInfo & DeviceCapacity {
-    const { backend, info } = openDevice(settings);
-    return { ...info, ...capacityOf(backend) };
+  inspect(
+    _: Call,
+    settings: DeviceSettings,
+  ): DeviceInfo & DeviceCapacity & Pick<OpenDevice, "checks" | "warnings"> {
+    const { backend, info, checks, warnings } = openDevice(settings);
+    return { ...info, ...capacityOf(backend), checks, warnings };
   },
-  open(_: Call, spec: NetworkSpec, settings: DeviceSettings): { id: number; info: DeviceInfo } {
-    const { backend, info } = openDevice(settings);
+  open(
+    _: Call,
+    spec: NetworkSpec,
+    settings: DeviceSettings,
+  ): { id: number } & Pick<OpenDevice, "info" | "warnings"> {
+    const { backend, info, warnings } = openDevice(settings);
     models.set(++opened, new HostedModel(spec, backend));
-    return { id: opened, info };
+    return { id: opened, info, warnings };
   },
   close(_: Call, id: number): void {
     models.get(id)?.free();
@@ -66,9 +74,11 @@ const methods = {
   backward(_: Call, id: number, coefficients: readonly PerToken[]): void {
     model(id).backward(coefficients);
   },
+  clearGradients(_: Call, id: number): void {
+    model(id).clearGradients();
+  },
   update(_: Call, id: number, settings: UpdateSettings): number {
-    model(id).parametersChanged();
-    return model(id).optimizer.update(settings, mpi && sumAcrossRanks.bind(undefined, mpi));
+    return model(id).update(settings, mpi && sumAcrossRanks.bind(undefined, mpi));
   },
   saveState(_: Call, id: number, file: string): void {
     model(id).optimizer.save(file);
@@ -81,7 +91,7 @@ const methods = {
     model(id).network.save(folder, base);
   },
   joinRanks(_: Call, addon: string): [rank: number, size: number] {
-    if (mpi) throw new InputError("under mpirun, a process can train only once");
+    if (mpi) throw new InputError("under mpirun or srun, a process can train only once");
     mpi = loadMpi(addon);
     return mpi.start();
   },

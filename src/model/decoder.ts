@@ -82,10 +82,7 @@ export class Decoder {
   finish(x: Tensor, rows: number[]): Tensor {
     const { architecture, backend } = this.#weights;
     return scope(() =>
-      this.#norm(
-        ops.indexSelect(x, 0, integers(rows, [rows.length], backend.device)),
-        architecture.finalNorm,
-      ),
+      this.#norm(ops.rowsOf(x, integers(rows, [rows.length], backend.device)), architecture.finalNorm),
     );
   }
 

@@ -23,8 +23,8 @@ export interface Workload {
   int8Sampler: boolean;
   /** The most tokens that must go through one pass together. */
   longest: number;
-  /** The most tokens that the sampler would cache at once, or 0. */
-  cached: number;
+  /** The most tokens and sequences that the sampler would cache at once. */
+  cached: { tokens: number; sequences: number };
   budget: { logitBytes: number; cacheBytes: number };
 }
 
@@ -67,11 +67,10 @@ function activationsOf({ opening, layers, hidden }: Architecture): number[] {
   return [opening?.activations ?? 0, ...layers.map(ofLayer)];
 }
 
-function cacheBytes({ architecture, bytes, budget, cached, longest }: Workload): number {
+function cacheBytes({ architecture, bytes, budget, cached }: Workload): number {
   const { perToken, perSequence } = cacheSizes(architecture);
-  // A prompt keeps a state beside each of its completions, of which there are at least two.
-  const states = cached && 1.5 * (cached / longest) * perSequence * 4;
-  return Math.min(budget.cacheBytes, cached * perToken * bytes.activation + states);
+  const wanted = cached.tokens * perToken * bytes.activation + cached.sequences * perSequence * 4;
+  return Math.min(budget.cacheBytes, wanted);
 }
 
 export function estimateBytes(

@@ -136,7 +136,14 @@ export class Network {
     return decoder.stage(index, x, shared, (linear) => {
       if (grad) return adapter.stack(linear);
       if (!this.#stacked.has(linear)) {
-        this.#stackedArena.run(() => this.#stacked.set(linear, adapter.stack(linear)));
+        const stack = (): LowRank | undefined => {
+          const pair = adapter.stack(linear);
+          return pair && this.weights.backend.freezeLowRank(pair);
+        };
+        this.#stacked.set(
+          linear,
+          this.#stackedArena.run(() => scope(stack)),
+        );
       }
       return this.#stacked.get(linear);
     });

@@ -33,7 +33,7 @@ export class Optimizer {
   /** Applies and clears the gradients, and returns their norm. If that is not finite, nothing else changes. */
   update(
     { learningRate, betas, epsilon, weightDecay, maxGradNorm }: UpdateSettings,
-    addOthers?: (gradients: Tensor[]) => void,
+    { lossScale = 1, addOthers }: { lossScale?: number; addOthers?: (gradients: Tensor[]) => void } = {},
   ): number {
     return scope(() => {
       // A parameter that no row reached has a zero gradient, so skipping such rows changes nothing.
@@ -43,6 +43,7 @@ export class Optimizer {
       });
       this.clearGradients();
       const gradients = slots.map((slot) => slot.gradient);
+      if (lossScale !== 1) ops.scaleAllInto(gradients, 1 / lossScale);
       addOthers?.(gradients);
       const norm = Math.sqrt(
         sum(Array.from(toFloats(ops.stack(ops.norms(gradients))), (part) => part * part)),

@@ -88,7 +88,7 @@ export class Pass {
   }
 
   /** Adds the gradient of Σ coefficient · output to the parameters' gradients. */
-  backward(coefficients: readonly PerToken[]): void {
+  backward(coefficients: readonly PerToken[], scale = 1): void {
     const { values, width } = this.#head;
     const sums = new Float64Array((2 * values.length) / width);
     this.#slots.forEach((slots, index) => {
@@ -96,7 +96,7 @@ export class Pass {
       (width === 1 ? [value] : [logp, entropy]).forEach((column, offset) => {
         column?.forEach((coefficient, token) => {
           const place = 2 * at(slots, token) + offset;
-          sums[place] = at(sums, place) + coefficient;
+          sums[place] = at(sums, place) + scale * coefficient;
         });
       });
     });

@@ -11,24 +11,19 @@ import { claimFolder, folderLabel } from "../store/folder.js";
 import { RunReader } from "../store/run-reader.js";
 import { runTotals } from "../store/run-totals.js";
 import { promptSettingsOf } from "../text/prompt-settings.js";
-import type { Controls, RunResult } from "../train/train.js";
+import type { Controls } from "../train/train.js";
 import { PipelineFolder, type PipelineRecord, readPipeline } from "./folder.js";
+import { announce } from "./follow.js";
 import { HeldOutMeasure, measuringKeys } from "./measure.js";
 import type { Stage } from "./plan.js";
 import { baseName, defaultsOf, planStages } from "./plan.js";
-import { baseUnder, type StageResult, summarise } from "./results.js";
+import { baseUnder, type PipelineResult, type StageResult, summarise } from "./results.js";
 import type { PipelineControls } from "./stage.js";
 import { checkStage, fetchStageModel, runStage } from "./stage.js";
 
 export interface StageEvents {
   /** As a stage begins or goes on. `index` counts from 0. */
   onStage?: (stage: { name: string; method: string; index: number; stages: number }) => void;
-}
-
-/** `comparisons` set the last model against the base. The rest of the summary is the last model's own. */
-export interface PipelineResult extends RunResult {
-  /** The base, and then each finished stage. */
-  stages: StageResult[];
 }
 
 function essentialConfig({ config }: Stage): Config {
@@ -141,6 +136,7 @@ class Pipeline {
     controls.signal?.throwIfAborted();
     onStage?.({ name, method, index, stages: this.stages.length });
     const context = { root: this.folder.root, earlier: this.#finished, controls };
+    if (stage.makes !== "data") await announce(controls.ranks, { stage: index, root: context.root });
     const { finished, ...outcome } = await runStage(stage, context, this.heldOut);
     this.#steps = finished ? 0 : (outcome.steps ?? 0);
     if (!finished) return false;
@@ -256,6 +252,7 @@ export async function trainStages(
       await within(`stage ${stage.name}`, () => fetchStageModel(stage, controls));
     const result = await folder.recordEnding(() => pipeline.run());
     failed = false;
+    await announce(controls.ranks, { result });
     return result;
   } finally {
     folder.close({ failed: failed && !resume });

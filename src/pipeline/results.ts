@@ -10,6 +10,7 @@ import { compareProblems, problemMeans, withoutTrainedOn } from "../stats/proble
 import type { Comparison } from "../store/run-records.js";
 import { digest } from "../store/sample-store.js";
 import type { PromptSettings } from "../text/prompt-settings.js";
+import type { RunResult } from "../train/train.js";
 import { baseName } from "./plan.js";
 
 /** One model on the pipeline's held-out sets, row by row. Null where a row could not be judged. */
@@ -36,6 +37,12 @@ export interface SetResult {
   change?: ProblemComparison;
   reward: number;
   meanLength: number;
+}
+
+/** `comparisons` set the last model against the base. The rest of the summary is the last model's own. */
+export interface PipelineResult extends RunResult {
+  /** The base, and then each finished stage. */
+  stages: StageResult[];
 }
 
 /** The base, or a finished stage. */

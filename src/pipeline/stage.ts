@@ -13,6 +13,7 @@ import { resolveConfig, type TrainConfig } from "../config/train.js";
 import type { ProblemRules } from "../data/problem.js";
 import { readRows, streamRows } from "../data/source.js";
 import type { Row } from "../data/types.js";
+import type { Ranks } from "../engine/ranks.js";
 import { openRewards, openScorer } from "../rollout/rewards.js";
 import { sampleModel } from "../sample/sample.js";
 import { findModel } from "../store/find-model.js";
@@ -34,6 +35,8 @@ export interface StageContext {
 export interface PipelineControls extends Controls {
   /** The model that a name stands for. A recipe's is trained when a stage first needs it. */
   resolveModel(name: string): Promise<string>;
+  /** They share the training stages. Rank 0 does all else. */
+  ranks?: Ranks;
 }
 
 /** Reads the first row of each source that no stage writes. */
@@ -94,6 +97,7 @@ export async function runStage(
       { ...(config as TrainConfig), signal, onProgress, onWarning, onStep, onEvaluation, out, resume: true },
       {
         usable,
+        ranks: controls.ranks,
         labels: { pipeline: basename(root), stage: stage.name },
         firstReleaseSplit: heldOut.split.firstReleaseSplit,
       },

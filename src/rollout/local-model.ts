@@ -68,7 +68,7 @@ export class LocalSource implements NamedSource {
       asked === "auto"
         ? await inspectDevice({ device, precision: asked, threads }, announcer(this.#reporter))
         : { precision: asked };
-    return `weights ${await this.#weightsHash}${precision === "bf16" ? " in bf16" : ""}${this.#episodes.identity}`;
+    return `weights ${await this.#weightsHash}${precision === "fp32" ? "" : ` in ${precision}`}${this.#episodes.identity}`;
   }
 
   /** Loads the model if need be. */
@@ -76,7 +76,15 @@ export class LocalSource implements NamedSource {
     const { textFormat } = this;
     const { scalarHead, device, threads, precision } = this.#settings;
     const onProgress = announcer(this.#reporter);
-    this.#model ??= Model.open({ files: this.#files, scalarHead, device, threads, precision, onProgress });
+    this.#model ??= Model.open({
+      files: this.#files,
+      scalarHead,
+      device,
+      threads,
+      precision,
+      onProgress,
+      onWarning: this.#reporter.onWarning,
+    });
     return { model: await this.#model, textFormat, prompt: promptSettingsOf(this.#settings) };
   }
 

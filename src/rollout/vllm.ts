@@ -9,6 +9,8 @@ import { HttpError } from "../base/http.js";
 import type { Sample, SampleEvents, SampleRequest, SampleSource } from "../sampler/types.js";
 import { plainSampling } from "./plain-sampling.js";
 
+const maxStops = 4;
+
 const ids = z.array(z.int().nonnegative());
 const replySchema = z.object({
   choices: z.array(
@@ -76,6 +78,8 @@ export class VllmSource implements SampleSource {
       await this.#endpoint.request("load_lora_adapter", {
         body: { lora_name: name, lora_path: path },
         signal,
+        // vLLM answers 500 to an adapter that it can't take, as with too high a rank. Waiting would not help.
+        finalStatus: 500,
       });
     } catch (error) {
       if (!(error instanceof HttpError) || error.status === undefined) throw error;
@@ -111,6 +115,11 @@ export class VllmSource implements SampleSource {
     if (grammar) {
       throw new InputError(
         "samplerServer: vLLM does not say which tokens a grammar forced, so an agent can't use tool_choice or response_format with it. Sample locally.",
+      );
+    }
+    if (stop.length > maxStops) {
+      throw new InputError(
+        `stop: vLLM takes at most ${maxStops} stop strings, and there are ${stop.length}. Keep fewer, or sample locally.`,
       );
     }
     const limit = Math.min(maxTokens, prompt.maxTokens ?? maxTokens, maxPositions - prompt.ids.length);

@@ -1,29 +1,36 @@
-// Keys and values of every sequence being sampled, in one pool of slots per layer. A sequence reserves all
-// the slots it may need at once, and gives back those that it did not use. Each span also has a recurrent state.
-import { at, range, sum } from "../base/arrays.js";
+// Keys and values of every sequence being sampled, in one pool of slots per layer, and their recurrent states.
+import { at } from "../base/arrays.js";
 import { cacheSizes } from "../model/architecture.js";
 import type { LayerCache } from "../model/blocks/block.js";
 import type { Weights } from "../model/weights.js";
-import type { Span } from "../tensor/backend.js";
+import { type Link, pageSize, type Segment } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
 import { byteLength, integers } from "../tensor/transfer.js";
+import { PagedSlots } from "./paged-slots.js";
+import { ReservedSlots } from "./reserved-slots.js";
+import type { Copies, Run, Slots } from "./slots.js";
 import { StateCache } from "./state-cache.js";
+
+/** The share of a device's free memory that the cache may take. A decode step needs the rest. */
+const shareOfFree = 0.7;
 
 export class KvCache {
   readonly states: StateCache;
   readonly #weights: Weights;
   readonly #sizes: { perToken: number; perSequence: number };
   readonly #arena = new Arena();
+  #slots: Slots;
   /** Each layer's keys and values, both [capacity, width]. A layer that caches none has no pools. */
   #pools: Tensor[][] = [];
   #capacity = 0;
-  /** In order of their starts. */
-  #reserved: Span[] = [];
+  /** Measured when the empty cache is first asked for room. */
+  #limitBytes?: number;
 
   constructor(weights: Weights) {
     this.#weights = weights;
     this.#sizes = cacheSizes(weights.architecture);
+    this.#slots = this.#newSlots();
     this.states = new StateCache(weights.architecture, weights.backend);
   }
 
@@ -31,92 +38,108 @@ export class KvCache {
     return this.#sizes.perSequence > 0;
   }
 
-  /** Whether `count` more slots, in so many more spans, stay within the device's budget. */
-  hasRoom(count: number, spans: number): boolean {
-    const { dtype, budget } = this.#weights.backend;
-    const slots = count + sum(this.#reserved.map((span) => span.count));
-    const keyBytes = byteLength([slots, this.#sizes.perToken], dtype);
-    return (
-      keyBytes + byteLength([this.states.count + spans, this.#sizes.perSequence], "f32") <= budget.cacheBytes
-    );
+  /** Whether `rows` completions of up to `limit` tokens can start, after these new prefixes. */
+  hasRoomFor(prefixLengths: readonly number[], rows: number, limit: number): boolean {
+    return this.#fits(this.#slots.costOf(prefixLengths, rows, limit), prefixLengths.length + rows);
   }
 
-  /** Takes the first gap that is long enough. */
-  reserve(count: number): Span {
-    let start = 0;
-    let index = 0;
-    for (const span of this.#reserved) {
-      if (span.start - start >= count) break;
-      start = span.start + span.count;
-      index++;
-    }
-    const span = { start, count };
-    this.#reserved.splice(index, 0, span);
-    this.states.reserve(span);
-    return span;
+  /** Whether every running completion can take one more token. */
+  hasRoomToGrow(): boolean {
+    const { growth } = this.#slots;
+    return growth === 0 || this.#fits(growth, 0);
   }
 
-  release(span: Span): void {
-    this.#reserved = this.#reserved.filter((other) => other !== span);
-    this.states.release(span);
+  open(parent: Run | undefined, limit: number): Run {
+    const run = { parent, length: 0 };
+    this.#slots.open(run, limit);
+    this.states.reserve(run);
+    return run;
   }
 
-  /** Gives back all but the first `count` slots of a span. */
-  shorten(span: Span, count: number): void {
-    span.count = count;
+  /** Makes room for a run's next tokens, and says how attention and recurrent layers see them. */
+  extend(run: Run, count: number): { slots: number[]; segment: Segment; link: Link } {
+    const from = this.states.slotOf(run.length > 0 ? run : run.parent);
+    const placed = this.#slots.place(run, count);
+    run.length += count;
+    return { ...placed, link: { count, from, to: this.states.slotOf(run) } };
   }
 
-  /** Moves the spans together, if the gaps that shortened ones left have grown large. Never during a pass. */
-  closeGaps(): void {
-    const last = this.#reserved.at(-1);
-    const used = sum(this.#reserved.map((span) => span.count));
-    if (!last || last.start + last.count <= 1.25 * used) return;
-    const slots = this.#reserved.flatMap(({ start, count }) => range(count).map((offset) => start + offset));
+  /** The run takes no more tokens. */
+  close(run: Run): void {
+    this.#slots.close(run);
+  }
+
+  release(run: Run): void {
+    this.#slots.release(run);
+    this.states.release(run);
+  }
+
+  /** Closes the gaps that ended runs have left, if they have grown large. Never during a pass. */
+  compact(): void {
     scope(() => {
-      const index = integers(slots, [used], this.#weights.backend.device);
-      for (const pool of this.#pools.flat())
-        scope(() => void ops.copyInto(ops.narrow(pool, 0, 0, used), ops.indexSelect(pool, 0, index)));
+      const copy = this.#planCopies(this.#slots.compact());
+      for (const pool of this.#pools.flat()) copy?.(pool);
     });
-    let start = 0;
-    for (const span of this.#reserved) {
-      span.start = start;
-      start += span.count;
-    }
   }
 
   /** For a pass whose tokens' keys go to `slots`. */
   forPass(slots: number[]): (layer: number) => LayerCache {
-    const last = at(this.#reserved, -1);
-    if (last.start + last.count > this.#capacity) this.#grow(Math.ceil((last.start + last.count) * 1.125));
+    if (this.#slots.extent > this.#capacity) this.#grow();
     const index = integers(slots, [slots.length], this.#weights.backend.device);
+    const copy = this.#planCopies(this.#slots.takeCopies());
+    const write = (pool: Tensor, rows: Tensor): Tensor => {
+      const written = ops.indexCopyInto(pool, 0, index, rows);
+      copy?.(pool);
+      return written;
+    };
     const states = this.states.pools();
     return (layer) => {
       const pools = at(this.#pools, layer);
       return {
-        writeKeys: (key, value) => [
-          ops.indexCopyInto(at(pools, 0), 0, index, key),
-          ops.indexCopyInto(at(pools, 1), 0, index, value),
-        ],
+        writeKeys: (key, value) => [write(at(pools, 0), key), write(at(pools, 1), value)],
         states: at(states, layer),
       };
     };
   }
 
-  /** Gives the memory back, for the training pass to use. */
+  /** Forgets every run, and gives the memory back for the training pass to use. */
   free(): void {
     this.#arena.free();
     this.states.free();
+    this.#slots = this.#newSlots();
     this.#pools = [];
     this.#capacity = 0;
-    this.#reserved = [];
+    this.#limitBytes = undefined;
   }
 
-  #grow(capacity: number): void {
+  #newSlots(): Slots {
+    return this.#weights.backend.pagesKeys ? new PagedSlots() : new ReservedSlots();
+  }
+
+  #fits(moreSlots: number, moreStates: number): boolean {
+    const { dtype, budget, freeBytes } = this.#weights.backend;
+    this.#limitBytes ??= freeBytes ? shareOfFree * freeBytes() : budget.cacheBytes;
+    const keyBytes = byteLength([this.#slots.used + moreSlots, this.#sizes.perToken], dtype);
+    const stateBytes = byteLength([this.states.count + moreStates, this.#sizes.perSequence], "f32");
+    return keyBytes + stateBytes <= this.#limitBytes;
+  }
+
+  #planCopies(copies: Copies | undefined): ((pool: Tensor) => void) | undefined {
+    if (!copies) return undefined;
+    const index = (slots: number[]): Tensor => integers(slots, [slots.length], this.#weights.backend.device);
+    const [from, to] = [index(copies.from), index(copies.to)];
+    return (pool) => scope(() => void ops.indexCopyInto(pool, 0, to, ops.rowsOf(pool, from)));
+  }
+
+  #grow(): void {
     const { backend, architecture } = this.#weights;
+    const capacity = pageSize * Math.ceil((1.125 * this.#slots.extent) / pageSize);
+    // Flash attention may load a page's unwritten slots before it masks them, so they must not hold a NaN.
+    const allocate = backend.pagesKeys ? ops.zeros : ops.empty;
     this.#pools = architecture.layers.map(({ mixer: { block } }, layer) => {
       const widths = block.keyWidth ? [block.keyWidth, block.keyWidth] : [];
       return widths.map((width, index) => {
-        const pool = this.#arena.run(() => ops.empty([capacity, width], backend.dtype, backend.device));
+        const pool = this.#arena.run(() => allocate([capacity, width], backend.dtype, backend.device));
         const old = this.#pools[layer]?.[index];
         if (old) scope(() => void ops.copyInto(ops.narrow(pool, 0, 0, this.#capacity), old));
         old?.free();

@@ -3,22 +3,20 @@
 // prompts share runs once for all. A prompt that continues a session runs only its new tokens. Who is let in
 // depends on order and size alone, never on timing.
 import { at, chunks, groupBy, range, sharedLength, sum } from "../base/arrays.js";
-import { RunError } from "../base/errors.js";
-import { uniformAt } from "../base/random.js";
+import { isOutOfMemory } from "../base/errors.js";
 import { Decoder } from "../model/decoder.js";
 import { logitsOf } from "../model/heads.js";
 import type { Network } from "../model/network.js";
 import type { PackedTokens } from "../model/packing.js";
-import type { Draw, Span } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
-import { scope, type Tensor } from "../tensor/tensor.js";
-import { integers, toFloats } from "../tensor/transfer.js";
+import { scope } from "../tensor/tensor.js";
+import { integers } from "../tensor/transfer.js";
 import type { TokenFilter } from "../text/grammar.js";
+import { type Drawing, drawNextTokens } from "./draw.js";
 import { KvCache } from "./kv-cache.js";
 import { lengthOf, type Prefix, releasePrefixes, Sessions } from "./sessions.js";
-import { drawSteered } from "./steering.js";
-import { rankTokens, wantsRanking } from "./truncation.js";
-import type { Alternative, DrawnToken, Sample, SampleEvents, SampleRequest } from "./types.js";
+import { lengthThrough, type Run } from "./slots.js";
+import type { DrawnToken, Sample, SampleEvents, SampleRequest } from "./types.js";
 
 /** Prompt tokens let in per step, which bounds the step's memory. A longer prompt goes in alone. */
 const prefillTokens = 1024;
@@ -32,18 +30,17 @@ export interface Job extends SampleEvents {
   onEnd(): void;
 }
 
-interface Row {
+interface Row extends Drawing {
   job: Job;
-  prompt: number;
   index: number;
-  seed: number;
   limit: number;
+  /** The prompt, and after a restart the first `restartedAt` tokens of the completion too. */
   prefixes: Prefix[];
+  restartedAt: number;
   group: { samples: Sample[]; running: number };
-  span?: Span;
+  run?: Run;
   session?: string;
   stops?: (id: number) => boolean;
-  filter?: TokenFilter;
 }
 
 interface Batch extends PackedTokens {
@@ -52,12 +49,8 @@ interface Batch extends PackedTokens {
   reads: number[];
 }
 
-function sampleOf(row: Row): Sample {
-  return at(row.group.samples, row.index);
-}
-
-function spansOf(prefixes: Prefix[]): Span[] {
-  return prefixes.flatMap((prefix) => prefix.span ?? []);
+function lastRunOf(prefixes: Prefix[]): Run | undefined {
+  return prefixes.findLast(({ run }) => run)?.run;
 }
 
 export class Sampler {
@@ -70,12 +63,13 @@ export class Sampler {
   #waiting: Row[][] = [];
   #running: Row[] = [];
   readonly #rowsLeft = new Map<Job, number>();
-
+  #maxRows: number;
   readonly #int8: boolean;
 
   constructor(network: Network, { int8 = false }: { int8?: boolean } = {}) {
     this.#network = network;
     this.#int8 = int8;
+    this.#maxRows = network.weights.backend.budget.rows;
     this.#cache = new KvCache(network.weights);
     this.#sessions = new Sessions(this.#cache);
   }
@@ -85,8 +79,8 @@ export class Sampler {
   }
 
   add(job: Job): void {
-    const { prompts, maxTokens, penalties } = job.request;
-    const { architecture, backend } = this.#network.weights;
+    const { request } = job;
+    const { prompts, maxTokens, penalties } = request;
     // With room for at least one more token.
     for (const { ids } of prompts) this.#network.checkTokens([...ids, 0], ids.length);
     this.#network.checkTokens([0, ...Object.keys(penalties?.logitBias ?? {}).map(Number)], 1);
@@ -99,17 +93,20 @@ export class Sampler {
     prompts.forEach(({ ids, seeds, sessions, maxTokens: cap = maxTokens }, prompt) => {
       const samples = seeds.map((): Sample => ({ ids: [], logp: [], entropy: [], truncated: false }));
       const group = { samples, running: seeds.length };
-      const limit = Math.min(maxTokens, cap, architecture.maxPositions - ids.length);
+      const limit = Math.min(maxTokens, cap, this.#network.weights.architecture.maxPositions - ids.length);
       const kept = at(continued, prompt);
       const earlier = kept.length === 0 && shared.tokens.length > 0 ? [shared] : kept;
-      for (const indices of chunks(range(seeds.length), backend.budget.rows / 2)) {
-        const prefixes = [...earlier, { tokens: ids.slice(lengthOf(earlier)), users: 0 }];
-        for (const prefix of prefixes) prefix.users += indices.length;
-        const common = { job, prompt, limit, prefixes, group };
-        this.#waiting.push(
-          indices.map((index) => ({ ...common, index, seed: at(seeds, index), session: sessions?.[index] })),
-        );
-      }
+      const common = { job, request, prompt, limit, group, prefixes: [], restartedAt: 0 };
+      const rows = samples.map(
+        (sample, index): Row => ({
+          ...common,
+          index,
+          sample,
+          seed: at(seeds, index),
+          session: sessions?.[index],
+        }),
+      );
+      this.#waiting.push(...this.#startingTogether(rows, earlier, ids.slice(lengthOf(earlier))));
     });
     for (const name of prompts.flatMap(({ sessions = [] }) => sessions)) this.#sessions.release(name);
     this.#rowsLeft.set(job, total);
@@ -130,48 +127,85 @@ export class Sampler {
     this.#freeIfIdle();
   }
 
-  /** Gives every running completion one more token. */
+  /** Gives every running completion one more token. If memory runs out, it sets them to go on in smaller batches. */
   step(): void {
-    if (this.#waiting.length > 0 && !this.#sessions.isEmpty) this.#cache.closeGaps();
-    const batch: Batch = { tokens: [], positions: [], segments: [], links: [], slots: [], reads: [] };
-    for (const row of this.#running) {
-      const { ids } = sampleOf(row);
-      batch.reads.push(batch.tokens.length);
-      this.#append(batch, ids.slice(-1), spansOf(row.prefixes), row.span as Span, ids.length - 1);
+    try {
+      this.#draw(this.#nextBatch());
+    } catch (error) {
+      if (!isOutOfMemory(error) || this.#maxRows === 1) throw error;
+      this.#halveBatch();
+      return;
     }
-    if (this.#waiting.length > 0 && this.#cache.isRecurrent) this.#dropUnneededStates();
-    this.#admit(batch);
-    this.#draw(batch);
-    this.tokensRun += batch.tokens.length;
     const rows = this.#running;
     for (const [job, own] of groupBy(rows, (row) => row.job)) job.onTokens?.(own.map(latestToken));
     this.#running = rows.filter((row) => !this.#ends(row));
   }
 
-  /** Adds tokens that go in `span`, after the `written` ones that it holds already. */
-  #append(batch: Batch, tokens: readonly number[], earlier: Span[], span: Span, written = 0): void {
-    const context = written > 0 ? [...earlier, { start: span.start, count: written }] : earlier;
-    const position = sum(context.map(({ count }) => count));
-    const keyStart = span.start + written;
-    tokens.forEach((token, offset) => {
-      batch.tokens.push(token);
-      batch.positions.push(position + offset);
-      batch.slots.push(keyStart + offset);
+  /** Cuts rows whose context is `earlier` and then `tokens` into sets that each fit in a batch. */
+  #startingTogether(rows: Row[], earlier: Prefix[], tokens: readonly number[]): Row[][] {
+    return chunks(rows, Math.ceil(this.#maxRows / 2)).map((together) => {
+      const prefixes = [...earlier, { tokens, users: 0 }];
+      for (const prefix of prefixes) prefix.users += together.length;
+      for (const row of together) row.prefixes = prefixes;
+      return together;
     });
-    const { states } = this.#cache;
-    const from = states.slotOf(written > 0 ? span : earlier.at(-1));
-    batch.segments.push({ count: tokens.length, keyStart, context });
-    batch.links.push({ count: tokens.length, from, to: states.slotOf(span) });
+  }
+
+  /** Takes rows with one context out of the cache. When they are next let in, all of it runs again as their prompt. */
+  #restart(rows: Row[]): Row[][] {
+    const { request, prompt, sample } = at(rows, 0);
+    for (const row of rows) {
+      this.#releaseCache(row);
+      row.restartedAt = sample.ids.length;
+    }
+    return this.#startingTogether(rows, [], [...at(request.prompts, prompt).ids, ...sample.ids]);
+  }
+
+  /** A pass that failed may have written part of the cache, so none of it is kept. */
+  #halveBatch(): void {
+    this.#maxRows = Math.ceil(Math.min(this.#maxRows, this.#running.length || 1) / 2);
+    const sets = [...this.#running.map((row) => [row]), ...this.#waiting];
+    this.#running = [];
+    this.#waiting = sets.flatMap((rows) => this.#restart(rows));
+    for (const name of this.#sessions.names) this.#sessions.release(name);
+    this.#cache.free();
+  }
+
+  #nextBatch(): Batch {
+    if (this.#waiting.length > 0 && !this.#sessions.isEmpty) this.#cache.compact();
+    // In a full cache the newest completions wait, so that the oldest can end.
+    while (!this.#sessions.releaseUntil(() => this.#cache.hasRoomToGrow()) && this.#running.length > 1)
+      this.#waiting.unshift(...this.#restart(this.#running.splice(-1)));
+    const batch: Batch = { tokens: [], positions: [], segments: [], links: [], slots: [], reads: [] };
+    for (const { sample, run } of this.#running) {
+      batch.reads.push(batch.tokens.length);
+      this.#append(batch, sample.ids.slice(-1), run as Run);
+    }
+    if (this.#waiting.length > 0 && this.#cache.isRecurrent) this.#dropUnneededStates();
+    this.#admit(batch);
+    return batch;
+  }
+
+  #append(batch: Batch, tokens: readonly number[], run: Run): void {
+    const position = lengthThrough(run);
+    const { slots, segment, link } = this.#cache.extend(run, tokens.length);
+    for (const offset of range(tokens.length)) {
+      batch.tokens.push(at(tokens, offset));
+      batch.positions.push(position + offset);
+      batch.slots.push(at(slots, offset));
+    }
+    batch.segments.push(segment);
+    batch.links.push(link);
   }
 
   /** The keys of a prefix are read by all that follows it, but its recurrent state only by the next token. */
   #dropUnneededStates(): void {
-    const starting = this.#running.filter((row) => sampleOf(row).ids.length === 1);
+    const starting = this.#running.filter(({ run }) => run?.length === 1);
     const next = [...starting, ...this.#waiting.map((rows) => at(rows, 0))];
     const needed = [
-      ...this.#running.map((row) => row.span),
-      ...next.map((row) => spansOf(row.prefixes).at(-1)),
-      ...this.#sessions.lastSpans,
+      ...this.#running.map(({ run }) => run),
+      ...next.map(({ prefixes }) => lastRunOf(prefixes)),
+      ...this.#sessions.lastRuns,
     ];
     this.#cache.states.keepOnly(new Set(needed));
   }
@@ -179,24 +213,25 @@ export class Sampler {
   #admit(batch: Batch): void {
     const decoding = batch.tokens.length;
     for (let rows = this.#waiting[0]; rows; rows = this.#waiting[0]) {
-      const { prefixes, limit } = at(rows, 0);
-      const fresh = prefixes.filter((prefix) => !prefix.span);
-      const tokens = sum(fresh.map((prefix) => prefix.tokens.length));
+      const { prefixes, limit, restartedAt } = at(rows, 0);
+      const fresh = prefixes.filter(({ run }) => !run);
+      const lengths = fresh.map(({ tokens }) => tokens.length);
       const prefilled = batch.tokens.length - decoding;
+      const count = rows.length;
       const fits =
-        this.#running.length + rows.length <= this.#network.weights.backend.budget.rows &&
-        (prefilled === 0 || prefilled + tokens <= prefillTokens) &&
-        this.#sessions.makeRoom(tokens + rows.length * limit, fresh.length + rows.length);
+        this.#running.length + count <= this.#maxRows &&
+        (prefilled === 0 || prefilled + sum(lengths) <= prefillTokens) &&
+        this.#sessions.releaseUntil(() => this.#cache.hasRoomFor(lengths, count, limit - restartedAt));
       if (!fits && this.#running.length > 0) return;
       for (const prefix of fresh) {
-        const context = spansOf(prefixes);
-        prefix.span = this.#cache.reserve(prefix.tokens.length);
-        this.#append(batch, prefix.tokens, context, prefix.span);
+        prefix.run = this.#cache.open(lastRunOf(prefixes), prefix.tokens.length);
+        this.#append(batch, prefix.tokens, prefix.run);
+        this.#cache.close(prefix.run);
       }
       for (const row of rows) {
-        row.span = this.#cache.reserve(limit);
-        row.stops = row.job.watchForStop?.();
-        row.filter = row.job.startFilter?.();
+        row.run = this.#cache.open(lastRunOf(prefixes), limit - restartedAt);
+        row.stops ??= row.job.watchForStop?.();
+        row.filter ??= row.job.startFilter?.();
         batch.reads.push(batch.tokens.length - 1);
         this.#running.push(row);
       }
@@ -204,50 +239,23 @@ export class Sampler {
     }
   }
 
-  /** Reading the drawn tokens is the step's one wait on the device, unless a request needs whole rows of logits. */
   #draw(batch: Batch): void {
     const weights = this.#int8 ? this.#network.int8Weights() : this.#network.weights;
-    const { backend } = weights;
-    const draws = this.#running.map((row) => {
-      const { temperature } = row.job.request;
-      if (temperature === 0) return { scale: 1, uniform: -1 };
-      return { scale: 1 / temperature, uniform: uniformAt(row.seed, sampleOf(row).ids.length) };
-    });
     scope(() => {
       const decoder = new Decoder(weights, batch, this.#cache.forPass(batch.slots));
       const reads = [...new Set(batch.reads)];
       let logits = logitsOf(weights, this.#network.trunk(decoder, reads));
-      if (reads.length < draws.length) {
+      if (reads.length < batch.reads.length) {
         const copies = batch.reads.map((read) => reads.indexOf(read));
-        logits = ops.indexSelect(logits, 0, integers(copies, [copies.length], backend.device));
+        logits = ops.rowsOf(logits, integers(copies, [copies.length], weights.backend.device));
       }
-      const drawn = toFloats(backend.draw(logits, draws));
-      if (!drawn.every(Number.isFinite)) {
-        throw new RunError(
-          "the model's outputs are not finite. If it was being trained, lower learningRate.",
-        );
-      }
-      this.#running.forEach((row, index) => {
-        const [id, logp, entropy] = [
-          at(drawn, 3 * index),
-          at(drawn, 3 * index + 1),
-          at(drawn, 3 * index + 2),
-        ];
-        const token = redrawOnHost(row, () => ops.narrow(logits, 0, index, 1), at(draws, index)) ?? {
-          id,
-          logp,
-        };
-        const sample = sampleOf(row);
-        sample.ids.push(token.id);
-        sample.logp.push(token.logp);
-        sample.entropy.push(entropy);
-      });
+      drawNextTokens(weights.backend, logits, this.#running);
     });
+    this.tokensRun += batch.tokens.length;
   }
 
   #ends(row: Row): boolean {
-    const { job, group } = row;
-    const sample = sampleOf(row);
+    const { job, group, sample } = row;
     const token = at(sample.ids, -1);
     const finished = job.request.eosIds.includes(token) || row.stops?.(token);
     if (!finished && sample.ids.length < row.limit) return false;
@@ -261,21 +269,27 @@ export class Sampler {
 
   /** The last token has not been run, so the session's next prompt runs it. */
   #keep(row: Row, session: string): void {
-    const tokens = sampleOf(row).ids.slice(0, -1);
+    const tokens = row.sample.ids.slice(row.restartedAt, -1);
     const prefixes = [...row.prefixes];
-    if (row.span && tokens.length > 0) {
-      this.#cache.shorten(row.span, tokens.length);
-      prefixes.push({ tokens, users: 0, span: row.span });
-      row.span = undefined;
+    if (row.run && tokens.length > 0) {
+      this.#cache.close(row.run);
+      prefixes.push({ tokens, users: 0, run: row.run });
+      row.run = undefined;
     }
     for (const prefix of prefixes) prefix.users++;
     this.#sessions.keep(session, prefixes);
   }
 
-  #retire({ job, span, prefixes, filter }: Row): void {
+  #releaseCache(row: Row): void {
+    if (row.run) this.#cache.release(row.run);
+    row.run = undefined;
+    releasePrefixes(this.#cache, row.prefixes);
+  }
+
+  #retire(row: Row): void {
+    const { job, filter } = row;
     filter?.free();
-    if (span) this.#cache.release(span);
-    releasePrefixes(this.#cache, prefixes);
+    this.#releaseCache(row);
     const left = (this.#rowsLeft.get(job) ?? 0) - 1;
     if (left > 0) this.#rowsLeft.set(job, left);
     else this.#rowsLeft.delete(job);
@@ -287,35 +301,6 @@ export class Sampler {
   }
 }
 
-/** Does what the request wants of the whole row of logits. Returns a token if it replaces the device's draw. */
-function redrawOnHost(row: Row, logitsOfRow: () => Tensor, draw: Draw): Alternative | undefined {
-  const { request } = row.job;
-  const steered = request.penalties || row.filter;
-  if (!steered && !wantsRanking(request)) return undefined;
-  const logits = toFloats(logitsOfRow());
-  const sample = sampleOf(row);
-  const ranking = wantsRanking(request) ? rankTokens(logits, draw, request) : {};
-  if (ranking.alternatives) {
-    sample.alternatives ??= [];
-    sample.alternatives.push(ranking.alternatives);
-  }
-  if (!steered) return ranking.drawn;
-  const promptIds = at(request.prompts, row.prompt).ids;
-  const token = drawSteered(logits, draw, request, { promptIds, ids: sample.ids, filter: row.filter });
-  if (row.filter) {
-    sample.forced ??= [];
-    sample.forced.push(token.forced);
-  }
-  return token;
-}
-
-function latestToken(row: Row): DrawnToken {
-  const { ids, logp, alternatives } = sampleOf(row);
-  return {
-    prompt: row.prompt,
-    sample: row.index,
-    id: at(ids, -1),
-    logp: at(logp, -1),
-    alternatives: alternatives?.at(-1),
-  };
+function latestToken({ prompt, index, sample: { ids, logp, alternatives } }: Row): DrawnToken {
+  return { prompt, sample: index, id: at(ids, -1), logp: at(logp, -1), alternatives: alternatives?.at(-1) };
 }

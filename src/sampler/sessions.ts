@@ -1,15 +1,15 @@
 // What stays in the KV cache between one call of a conversation and the next. A session is continued whole or
 // not at all: a recurrent layer's state can't be rewound to an earlier token.
 import { sum } from "../base/arrays.js";
-import type { Span } from "../tensor/backend.js";
 import type { KvCache } from "./kv-cache.js";
+import type { Run } from "./slots.js";
 
 /** Cached tokens that several completions attend to. */
 export interface Prefix {
   tokens: readonly number[];
   /** Completions and sessions that still need it. */
   users: number;
-  span?: Span;
+  run?: Run;
 }
 
 export function lengthOf(prefixes: readonly Prefix[]): number {
@@ -17,7 +17,7 @@ export function lengthOf(prefixes: readonly Prefix[]): number {
 }
 
 export function releasePrefixes(cache: KvCache, prefixes: readonly Prefix[]): void {
-  for (const prefix of prefixes) if (--prefix.users === 0 && prefix.span) cache.release(prefix.span);
+  for (const prefix of prefixes) if (--prefix.users === 0 && prefix.run) cache.release(prefix.run);
 }
 
 export class Sessions {
@@ -37,9 +37,9 @@ export class Sessions {
     return this.#kept.size === 0;
   }
 
-  /** The span that each session would go on from. */
-  get lastSpans(): (Span | undefined)[] {
-    return [...this.#kept.values()].map((prefixes) => prefixes.at(-1)?.span);
+  /** The run that each session would go on from. */
+  get lastRuns(): (Run | undefined)[] {
+    return [...this.#kept.values()].map((prefixes) => prefixes.at(-1)?.run);
   }
 
   /** The prefixes of the first of these sessions that `ids` extend. None if there is no such session. */
@@ -64,12 +64,12 @@ export class Sessions {
     this.#kept.delete(name);
   }
 
-  /** Releases the oldest sessions until the cache has room for more slots and spans. Returns whether it has. */
-  makeRoom(count: number, spans: number): boolean {
+  /** Releases the oldest sessions until the cache has room. Returns whether it has. */
+  releaseUntil(hasRoom: () => boolean): boolean {
     for (const name of this.#kept.keys()) {
-      if (this.#cache.hasRoom(count, spans)) return true;
+      if (hasRoom()) return true;
       this.release(name);
     }
-    return this.#cache.hasRoom(count, spans);
+    return hasRoom();
   }
 }

@@ -1,10 +1,11 @@
-// The states of recurrent layers, in one pool per layer and kind. A slot holds the state after the last token that
-// was run of a span. One can be as large as thousands of tokens' keys, so it is given back as soon as possible.
+// The states of recurrent layers, in one pool per layer and kind. A slot holds the state after a run's latest token.
+// One can be as large as thousands of tokens' keys, so it is given back as soon as possible.
 import { at } from "../base/arrays.js";
 import type { Architecture } from "../model/architecture.js";
-import type { Backend, Span } from "../tensor/backend.js";
+import type { Backend } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
+import type { Run } from "./slots.js";
 
 export class StateCache {
   readonly #sizes: number[][];
@@ -13,7 +14,7 @@ export class StateCache {
   /** By layer, then kind: [capacity, size]. Slot 0 stays zero, as the state before any token. */
   #pools: Tensor[][] = [];
   #capacity = 0;
-  readonly #slots = new Map<Span, number>();
+  readonly #slots = new Map<Run, number>();
   #freeSlots: number[] = [];
 
   constructor({ layers }: Architecture, { device }: Backend) {
@@ -25,23 +26,23 @@ export class StateCache {
     return this.#slots.size;
   }
 
-  reserve(span: Span): void {
-    this.#slots.set(span, this.#freeSlots.pop() ?? this.#slots.size + 1);
+  reserve(run: Run): void {
+    this.#slots.set(run, this.#freeSlots.pop() ?? this.#slots.size + 1);
   }
 
-  release(span: Span): void {
-    const slot = this.#slots.get(span);
+  release(run: Run): void {
+    const slot = this.#slots.get(run);
     if (slot) this.#freeSlots.push(slot);
-    this.#slots.delete(span);
+    this.#slots.delete(run);
   }
 
-  keepOnly(needed: ReadonlySet<Span | undefined>): void {
-    for (const span of this.#slots.keys()) if (!needed.has(span)) this.release(span);
+  keepOnly(needed: ReadonlySet<Run | undefined>): void {
+    for (const run of this.#slots.keys()) if (!needed.has(run)) this.release(run);
   }
 
-  /** The slot of the state after `span`, or with none, of the state before any token. */
-  slotOf(span: Span | undefined): number {
-    const slot = span ? this.#slots.get(span) : 0;
+  /** The slot of the state after `run`, or with none, of the state before any token. */
+  slotOf(run: Run | undefined): number {
+    const slot = run ? this.#slots.get(run) : 0;
     if (slot === undefined) throw new Error("a sequence went on from a state that was not kept");
     return slot;
   }

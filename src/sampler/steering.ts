@@ -4,7 +4,7 @@ import { at } from "../base/arrays.js";
 import { RunError } from "../base/errors.js";
 import type { Draw } from "../tensor/backend.js";
 import type { TokenFilter } from "../text/grammar.js";
-import { logSoftmax, rankTokens } from "./truncation.js";
+import { drawFromLikeliest, logSoftmax } from "./truncation.js";
 import type { Penalties, SampleRequest } from "./types.js";
 
 /** A token counts as forced if the grammar left less than this much of the model's probability. */
@@ -48,9 +48,8 @@ export function drawSteered(
   if (request.penalties) penalise(steered, request.penalties, soFar);
   soFar.filter?.mask(steered);
   if (!steered.some(Number.isFinite)) throw new RunError("no token of this model can continue the grammar");
-  const { topK, topP = 1 } = request;
-  const cut = topK || topP < 1 ? rankTokens(steered, draw, request).drawn : undefined;
-  const id = cut?.id ?? drawFrom(steered, draw);
+  const { topK, topP = 1 } = draw;
+  const id = (topK || topP < 1 ? drawFromLikeliest : drawFrom)(steered, draw);
   soFar.filter?.accept(id);
   const logp = logSoftmax(logits, draw.scale);
   const allowed = logp.reduce(

@@ -1,12 +1,7 @@
-// Top-k, top-p and the likeliest alternatives, worked out on the host for the rows that ask. Training never
-// does: its log-probs must be those of the whole distribution.
+// Top-k and top-p on the host, for the rows whose logits penalties or a grammar have changed. Backends do the rest.
 import { at, sum } from "../base/arrays.js";
 import type { Draw } from "../tensor/backend.js";
-import type { Alternative, SampleRequest } from "./types.js";
-
-export function wantsRanking({ topK, topP = 1, alternatives }: SampleRequest): boolean {
-  return Boolean(topK || topP < 1 || alternatives);
-}
+import type { Alternative } from "./types.js";
 
 export function logSoftmax(logits: Float32Array, scale: number): Float64Array {
   const peak = scale * logits.reduce((a, b) => Math.max(a, b));
@@ -40,21 +35,11 @@ function upTo(tokens: Alternative[], mass: number): Alternative[] {
   return last < 0 ? tokens : tokens.slice(0, last + 1);
 }
 
-/** `drawn` is undefined if the request cuts nothing off. Log-probs are those before the cut. */
-export function rankTokens(
-  logits: Float32Array,
-  { scale, uniform }: Draw,
-  { topK, topP = 1, alternatives = 0 }: SampleRequest,
-): { drawn?: Alternative; alternatives?: Alternative[] } {
-  const ranked = leaders(
-    logSoftmax(logits, scale),
-    (tokens) =>
-      tokens.length >= Math.max(alternatives, topK || 1) &&
-      (Boolean(topK) || topP === 1 || massOf(tokens) > topP),
+export function drawFromLikeliest(logits: Float32Array, { scale, uniform, topK, topP = 1 }: Draw): number {
+  const ranked = leaders(logSoftmax(logits, scale), (tokens) =>
+    topK ? tokens.length >= topK : massOf(tokens) > topP,
   );
-  const listed = alternatives > 0 ? { alternatives: ranked.slice(0, alternatives) } : {};
-  if (uniform < 0 || (!topK && topP === 1)) return listed;
   const top = topK ? ranked.slice(0, topK) : ranked;
   const nucleus = upTo(top, topP * (topK ? massOf(top) : 1));
-  return { ...listed, drawn: at(upTo(nucleus, uniform * massOf(nucleus)), -1) };
+  return at(upTo(nucleus, uniform * massOf(nucleus)), -1).id;
 }

@@ -107,7 +107,7 @@ export async function ensureMpiAddon(onProgress: OnProgress): Promise<string> {
   const { ok, output } = await runProgram([...command, "-show"]);
   if (!ok) {
     throw new RunError(
-      "training under mpirun needs MPI's compiler wrapper, mpicxx. On Debian or Ubuntu: sudo apt-get install libopenmpi-dev",
+      "training on several ranks needs MPI's compiler wrapper, mpicxx. On Debian or Ubuntu: sudo apt-get install libopenmpi-dev",
     );
   }
   const compiler = { command, identity: `mpicxx\n${output}` };

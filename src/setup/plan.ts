@@ -102,7 +102,7 @@ export function planMpiBuild(folder: string, compiler: unknown): Plan {
   return { folder, units: [unit], linkFlags, key: hashOf(compiler, linkFlags, unit.key) };
 }
 
-/** Every `*.cc` of `folder` once, and the kernels once per instruction set. */
+/** Every `*.cc` of `folder` once, and its kernels, if it has any, once per instruction set. */
 export function planBuild(folder: string, libtorch: LibTorch): Plan {
   const unit = unitOf.bind(undefined, folder);
   const include = join(libtorch.folder, "include");
@@ -115,7 +115,7 @@ export function planBuild(folder: string, libtorch: LibTorch): Plan {
       .filter((name) => name.endsWith(".cc"))
       .sort()
       .map((name) => unit(name, name, bridgeFlags, dependencies)),
-    ...Object.entries(instructionSets).map(([name, flags]) =>
+    ...Object.entries(existsSync(join(folder, kernelSource)) ? instructionSets : {}).map(([name, flags]) =>
       unit(kernelSource, `${kernelSource} for ${name}`, [...kernelFlags, `-DRLVR_ISA=${name}`, ...flags], []),
     ),
   ];

@@ -1,21 +1,27 @@
 // Takes LibTorch out of PyTorch's own wheel, with pip. No Python environment is changed.
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RunError } from "../base/errors.js";
-import { inspectLibTorch, type LibTorch, libtorchCache, libtorchVersion, probeLibTorch } from "./libtorch.js";
+import { type Build, suitableBuild } from "./gpu.js";
+import {
+  inspectLibTorch,
+  type LibTorch,
+  libtorchCache,
+  libtorchVersion,
+  probeLibTorch,
+  whyUnsuited,
+} from "./libtorch.js";
 import { type OnProgress, runProgram } from "./programs.js";
 import type { Python } from "./tools.js";
 
 interface Source {
   announcement: string;
   pipArguments: string[];
+  /** What it gives is passed over unless it can use this machine's GPU. */
+  isForGpu?: boolean;
 }
 
-const cpuIndex = "https://download.pytorch.org/whl/cpu";
-
-function hasNvidiaGpu(): boolean {
-  return ["/proc/driver/nvidia/version", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"].some(existsSync);
-}
+const indexOf = (build: Build): string => `https://download.pytorch.org/whl/${build}`;
 
 /** In the order to try. */
 function sources(): Source[] {
@@ -30,15 +36,29 @@ function sources(): Source[] {
     return [local, { announcement, pipArguments: ["--no-deps", torch] }];
   }
   const cpu = {
-    announcement: `Downloading ${name}'s CPU build from ${cpuIndex} (about 200 MB)`,
-    pipArguments: ["--index-url", cpuIndex, "--no-deps", `${torch}+cpu`],
+    announcement: `Downloading ${name}'s CPU build from ${indexOf("cpu")} (about 200 MB)`,
+    pipArguments: ["--index-url", indexOf("cpu"), "--no-deps", `${torch}+cpu`],
   };
   // The index's Linux build is made for CUDA, and loads only beside the libraries that it depends on.
   const cuda = {
     announcement: `Downloading ${name} with NVIDIA's libraries from pip's index (about 3 GB)`,
     pipArguments: [torch],
   };
-  return hasNvidiaGpu() ? [local, cuda] : [local, cpu, cuda];
+  const build = suitableBuild();
+  if (build === "cpu") return [local, cpu, cuda];
+  const forGpu = [
+    {
+      announcement: `Looking for ${name}'s ${build} build among pip's local files`,
+      pipArguments: ["--no-index", torch],
+    },
+    ...(build === "cu130" ? [cuda] : []),
+    {
+      announcement: `Downloading ${name}'s ${build} build from ${indexOf(build)} (about 3 GB)`,
+      pipArguments: ["--index-url", indexOf(build), `${torch}+${build}`],
+    },
+  ];
+  // Every run on a CPU build says why it leaves the GPU unused.
+  return [...forGpu.map((source) => ({ ...source, isForGpu: true })), local, cpu];
 }
 
 /** Resolves to the LibTorch now in `target`, or to what went wrong. */
@@ -71,6 +91,8 @@ async function fetchInto(target: string, source: Source, python: Python): Promis
   if (!pip.ok) return explainPip(pip.output);
   const found = inspectLibTorch(join(target, "torch"));
   if (typeof found === "string") return found;
+  const objection = source.isForGpu && whyUnsuited(found);
+  if (objection) return objection;
   const probe = await probeLibTorch(found);
   return probe.ok ? found : `it does not load into Node (${probe.output})`;
 }
@@ -113,6 +135,7 @@ export async function installLibTorch(options: {
     if (/No space left|quota exceeded/i.test(found)) {
       throw new RunError(`no room for LibTorch in ${cache}. Free some, or set RLVR_CACHE to another disk.`);
     }
+    if (source.isForGpu) onProgress(`That did not work: ${found}`);
     failures.push(`  ${source.announcement}: ${found}\n`);
   }
   throw new RunError(

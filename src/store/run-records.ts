@@ -27,6 +27,8 @@ export interface RunManifest {
   kernels: string;
   /** What the run chose where the config left it open. */
   chosen?: { samplerPrecision: "full" | "int8"; microBatchTokens: number; activationCheckpointing: boolean };
+  /** The most memory that it expected to need with those choices. */
+  estimatedBytes?: number;
   /** A hash of the kind of machine that it chose that for. */
   machine?: string;
   /** Of the starting weights, where they are files on this machine. */

@@ -16,6 +16,8 @@ interface Addon {
   device(tensor: Handled): string;
   write(tensor: Handled, byteOffset: number, bytes: Uint8Array): void;
   read(tensor: Handled, byteOffset: number, bytes: Uint8Array): void;
+  /** Where a CPU tensor's numbers lie, for another addon. It must not outlive the tensor. */
+  address(tensor: Handled): object;
   requireGrad(tensor: Handled): void;
   backward(tensor: Handled, gradient: Handled): void;
   grad(tensor: Handled): number | undefined;
@@ -23,8 +25,9 @@ interface Addon {
   /** Returns the mode before. */
   setGradMode(enabled: boolean): boolean;
   setThreads(ofLibTorch: number, ofKernels: number): void;
-  cudaDevices(): number;
-  hasMps(): boolean;
+  /** The kind of device that this LibTorch is built for, such as `cuda`, or else `cpu`. */
+  accelerator(): string;
+  acceleratorCount(): number;
   freeDeviceBytes(index: number): number;
   instructionSets(): string[];
   useInstructionSet(name: string): void;

@@ -13,7 +13,14 @@ export interface Segment {
   /** Where its own keys lie. */
   keyStart: number;
   context: readonly Span[];
+  /** In a paged cache, the pages that hold its sequence. `keyStart` and `context` then count along that sequence. */
+  pages?: readonly number[];
 }
+
+/** Slots in a page of the KV cache. Flash attention takes no smaller page. */
+export const pageSize = 256;
+
+export type Rotate = (x: Tensor) => Tensor;
 
 export type Attend = (query: Tensor, key: Tensor, value: Tensor) => Tensor;
 
@@ -51,6 +58,8 @@ export type DeltaRule = (inputs: DeltaInputs, states?: Tensor) => Tensor;
 export interface LowRank {
   down: Tensor;
   up: Tensor;
+  /** It came from `freezeLowRank`, so its layout is the backend's own. */
+  isFrozen?: boolean;
 }
 
 export interface Frozen {
@@ -70,6 +79,9 @@ export interface Draw {
   scale: number;
   /** In [0, 1), or negative for the likeliest token. */
   uniform: number;
+  /** Draw only among at most `topK` of the likeliest, and of those the fewest that hold `topP` of the mass. */
+  topK?: number;
+  topP?: number;
 }
 
 export interface Backend {
@@ -80,9 +92,15 @@ export interface Backend {
   readonly dtype: Dtype;
   /** Sizes of work that suit the device: rows to decode, tokens to train on, and bytes of logits and of key cache. */
   readonly budget: { rows: number; tokens: number; logitBytes: number; cacheBytes: number };
+  /** Its attention reads a KV cache in pages. */
+  readonly pagesKeys: boolean;
+  /** The device's free memory now, where it can tell. The KV cache is then sized from that, not from `budget`. */
+  freeBytes?(): number;
 
   /** Takes a CPU weight that will never change, in the form that `project` reads fastest. */
   freeze(weight: Tensor, format?: "nf4"): Frozen;
+  /** The same for an adapter's pair, until its next update. It then serves only passes without gradients. */
+  freezeLowRank(lowRank: LowRank): LowRank;
   /** A copy of a projection's weight in 8 bits, for sampling. Absent where the backend has no such products. */
   toInt8?(projection: Projection, inputs: number): Frozen;
   /** Rows of a table, or of what `freeze` made of one, as activations. */
@@ -92,8 +110,8 @@ export interface Backend {
   rmsNorm(x: Tensor, weight: Tensor, epsilon: number): Tensor;
   /** silu(gate) · up, from the two side by side. */
   swiglu(gateUp: Tensor): Tensor;
-  /** RoPE on each row's first `heads` heads. `cos` and `sin` are [tokens, headSize / 2]. */
-  rotate(x: Tensor, cos: Tensor, sin: Tensor, heads: number): Tensor;
+  /** Prepares RoPE on the first `heads` heads of rows that are `width` wide. `cos` and `sin` are [tokens, headSize / 2]. */
+  planRotation(cos: Tensor, sin: Tensor, heads: number, width: number): Rotate;
   /** Prepares attention for segments that lie one after another. The result serves every layer. */
   planAttention(segments: readonly Segment[], headSize: number, window?: number): Attend;
   /** The same for the gated delta rule. How a state is laid out in its slot is the backend's own affair. */

@@ -2,45 +2,74 @@
 import { availableParallelism, cpus, freemem, totalmem } from "node:os";
 import { InputError } from "../base/errors.js";
 import { launchPlace } from "../base/launch.js";
-import { ensureAddon } from "../setup/index.js";
-import { addon, loadAddon } from "./addon.js";
+import { findGpu, whyNoCuda } from "../setup/gpu.js";
+import { knownLibTorch, libtorchCache } from "../setup/libtorch.js";
+import { addon } from "./addon.js";
 import type { Backend } from "./backend.js";
 import { fusedBackend } from "./fused.js";
 import { plainBackend } from "./plain.js";
-import { dtypes } from "./tensor.js";
+import { checkFlash, type DeviceCheck } from "./self-check.js";
+import { type Dtype, dtypes } from "./tensor.js";
 
 export const deviceName = /^(auto|cpu|mps|cuda(:\d+)?)$/;
+
+const dtypeOf = { fp32: "f32", bf16: "bf16", fp16: "f16" } as const;
+
+export type Precision = keyof typeof dtypeOf;
 
 export interface DeviceSettings {
   /** `auto`, `cpu`, `mps`, `cuda` or `cuda:N`. */
   device: string;
   threads?: number;
-  /** What to compute in. `auto` is bf16 on CUDA, and fp32 elsewhere. */
-  precision: "auto" | "fp32" | "bf16";
+  /** What to compute in. `auto` is bf16 on the CUDA cards that have it, and fp32 elsewhere. */
+  precision: "auto" | Precision;
 }
 
 export interface DeviceInfo {
   device: string;
   threads: number;
-  precision: "fp32" | "bf16";
+  precision: Precision;
   /** The instruction set of the fused kernels, or `plain` for LibTorch's own operators. */
   kernels: string;
 }
 
+/** CUDA, or a device that stands in for it. */
+function isLikeCuda(device: string): boolean {
+  return device !== "cpu" && device !== "mps";
+}
+
+function indexOf(device: string): number {
+  return Number(device.split(":")[1] ?? 0);
+}
+
+function whyNoGpu(): string | undefined {
+  const libtorch = knownLibTorch();
+  return libtorch && whyNoCuda({ ...libtorch, cache: libtorchCache() });
+}
+
 /** `RLVR_DEVICE` says what `auto` means. */
-function chooseDevice(given: string): string {
+function chooseDevice(given: string): { device: string; warning?: string } {
   const wanted = given === "auto" ? process.env.RLVR_DEVICE || given : given;
-  if (!deviceName.test(wanted)) throw new InputError("RLVR_DEVICE must be auto, cpu, mps, cuda or cuda:N");
-  const cuda = addon().cudaDevices();
+  if (wanted === "cpu") return { device: wanted };
+  const kind = addon().accelerator();
+  if (!deviceName.test(wanted) && wanted !== kind)
+    throw new InputError("RLVR_DEVICE must be auto, cpu, mps, cuda or cuda:N");
+  const count = addon().acceleratorCount();
   const { size, localRank } = launchPlace();
-  if (wanted === "auto" && cuda > 0) return size > 1 ? `cuda:${localRank % cuda}` : "cuda";
-  if (wanted === "auto") return addon().hasMps() ? "mps" : "cpu";
-  const present =
-    wanted === "cpu" || (wanted === "mps" ? addon().hasMps() : Number(wanted.split(":")[1] ?? 0) < cuda);
-  if (present) return wanted;
+  if (count > 0 && (wanted === "auto" || wanted === kind))
+    return { device: size > 1 && isLikeCuda(kind) ? `${kind}:${localRank % count}` : kind };
+  if (wanted.startsWith(`${kind}:`) && indexOf(wanted) < count) return { device: wanted };
+  const reason = count === 0 ? whyNoGpu() : undefined;
+  if (wanted === "auto") return { device: "cpu", warning: reason && `using the CPU, since ${reason}` };
   throw new InputError(
-    `device: ${wanted} is not available to this LibTorch. Use device: auto, or see \`rlvr setup\`.`,
+    `device: ${wanted} is not available${reason ? `: ${reason}` : " to this LibTorch. Use device: auto, or see `rlvr setup`."}`,
   );
+}
+
+/** Cards before Ampere only imitate bf16, and fp16 overflows on some models, so it is never chosen unasked. */
+function choosePrecision(wanted: DeviceSettings["precision"], device: string): Precision {
+  if (wanted !== "auto") return wanted;
+  return isLikeCuda(device) && (findGpu()?.capability ?? 8) >= 8 ? "bf16" : "fp32";
 }
 
 /** Never more threads than cores: LibTorch's threads wait by spinning, and would run many times slower. */
@@ -65,25 +94,51 @@ function chooseKernels(): string {
   return kernels;
 }
 
+export interface OpenDevice {
+  backend: Backend;
+  info: DeviceInfo;
+  checks: DeviceCheck[];
+  /** Why it is slower than this machine could be. */
+  warnings: string[];
+}
+
+/** Flash attention is used only where it has just agreed with the plain path. */
+function openGpu(device: string, dtype: Dtype): Pick<OpenDevice, "backend" | "checks"> {
+  const checks = dtype === "f32" ? undefined : checkFlash(device, dtype);
+  const flash = { ragged: checks?.ragged.result === "passed", paged: checks?.paged.result === "passed" };
+  const freeBytes = (): number => addon().freeDeviceBytes(indexOf(device));
+  return {
+    backend: { ...plainBackend(device, dtype, flash), freeBytes },
+    checks: Object.values(checks ?? {}),
+  };
+}
+
 /** Needs the addon loaded. The thread count holds for the whole process. */
-export function openDevice(settings: DeviceSettings): { backend: Backend; info: DeviceInfo } {
-  const device = chooseDevice(settings.device);
+export function openDevice(settings: DeviceSettings): OpenDevice {
+  const { device, warning } = chooseDevice(settings.device);
   const threads = chooseThreads(settings.threads);
-  const automatic = device.startsWith("cuda") ? "bf16" : "fp32";
-  const precision = settings.precision === "auto" ? automatic : settings.precision;
+  const precision = choosePrecision(settings.precision, device);
+  const dtype = dtypeOf[precision];
   const kernels = device === "cpu" && precision === "fp32" ? chooseKernels() : "plain";
   // Beside the fused kernels LibTorch has little to do, and its spinning threads would take their cores.
   addon().setThreads(kernels === "plain" ? threads : 1, threads);
   if (kernels !== "plain") addon().useInstructionSet(kernels);
-  const backend =
-    kernels === "plain" ? plainBackend(device, precision === "bf16" ? "bf16" : "f32") : fusedBackend();
-  return { backend, info: { device, threads, precision, kernels } };
+  const { backend, checks } = isLikeCuda(device)
+    ? openGpu(device, dtype)
+    : { backend: kernels === "plain" ? plainBackend(device, dtype) : fusedBackend(), checks: [] };
+  const turnedOff = checks
+    .filter(({ result }) => result !== "passed")
+    .map(({ name, detail }) => `${name} is turned off on ${device}, so it runs more slowly: ${detail}`);
+  const warnings = [...(warning ? [warning] : []), ...turnedOff];
+  return { backend, info: { device, threads, precision, kernels }, checks, warnings };
 }
 
 export interface DeviceCapacity {
   budget: Backend["budget"];
   /** Free memory now, in bytes. */
   available: number;
+  /** Whether the KV cache takes what is free, and so needs no planning. */
+  sizesCache: boolean;
   /** Whether it can sample from 8-bit weights. */
   hasInt8: boolean;
   /** What one of a frozen weight's numbers takes, by how the checkpoint stores it. */
@@ -91,13 +146,12 @@ export interface DeviceCapacity {
 }
 
 export function capacityOf(backend: Backend): DeviceCapacity {
-  const { device, budget, dtype, toInt8 } = backend;
+  const { budget, dtype, toInt8, freeBytes } = backend;
   const { bytes } = dtypes[dtype];
   return {
     budget,
-    available: device.startsWith("cuda")
-      ? addon().freeDeviceBytes(Number(device.split(":")[1] ?? 0))
-      : hostBytes() / launchPlace().localSize,
+    available: freeBytes?.() ?? hostBytes() / launchPlace().localSize,
+    sizesCache: freeBytes !== undefined,
     hasInt8: toInt8 !== undefined,
     frozenBytes: { f32: bytes, f16: bytes, bf16: backend.name === "fused" ? 2 : bytes },
   };
@@ -107,11 +161,4 @@ export function capacityOf(backend: Backend): DeviceCapacity {
 function hostBytes(): number {
   const limit = (process.constrainedMemory() || Infinity) - process.memoryUsage.rss();
   return Math.min(limit, process.platform === "linux" ? freemem() : 0.75 * totalmem());
-}
-
-/** Sets up if need be, and reports what `device: auto` gives. */
-export async function describeEngine(): Promise<DeviceInfo & { libtorch: string }> {
-  const built = await ensureAddon();
-  loadAddon(built.addon);
-  return { ...openDevice({ device: "auto", precision: "auto" }).info, libtorch: built.version };
 }

@@ -30,6 +30,7 @@ const linear =
 const lookUp = operator<[packed: T, ids: T]>("rlvr::look_up");
 const rmsNorm = operator<[T, weight: T, epsilon: number]>("rlvr::rms_norm");
 const swiglu = operator<[T]>("rlvr::swiglu");
+const rotate = operator<[T, cos: T, sin: T, heads: number]>("rlvr::rotate");
 const attend = operator<[query: T, key: T, value: T, blocks: T, headSize: number]>("rlvr::attend");
 const draw = operator<[logits: T, settings: T]>("rlvr::draw");
 const deltaRule =
@@ -112,6 +113,7 @@ export function fusedBackend(): Backend {
         const packed = pack(weight.dtype === "bf16" ? weight : to(weight, "f32"));
         return { weight: format ? quantise(packed, ...(weight.shape as [number, number]), 4) : packed };
       }),
+    freezeLowRank: ({ down, up }) => ({ down: pack(down), up: pack(up), isFrozen: true }),
     toInt8: ({ weight, outputs }, inputs) => ({ weight: quantise(weight, outputs, inputs, 8) }),
     project: (x, { weight, outputs, bias }, lowRank) =>
       linear(
@@ -126,7 +128,7 @@ export function fusedBackend(): Backend {
     lookUp: (table, ids) => (table.shape.length === 3 ? lookUp : plain.lookUp)(table, ids),
     rmsNorm: (x, weight, epsilon) => withOrigin(rmsNorm(x, weight, epsilon), x, weight, epsilon),
     swiglu: (gateUp) => withOrigin(swiglu(gateUp), gateUp, undefined, 0),
-    rotate: operator("rlvr::rotate"),
+    planRotation: (cos, sin, heads) => (x) => rotate(x, cos, sin, heads),
     planAttention: (segments, headSize, window) => {
       const fits = headSize % 16 === 0 && headSize <= maxHeadSize;
       return (fits ? planAttention : plain.planAttention)(segments, headSize, window);
@@ -140,8 +142,13 @@ export function fusedBackend(): Backend {
     tokenStatsBackward: operator("rlvr::token_stats_backward"),
     draw: (logits, draws) =>
       scope(() => {
-        const settings = draws.flatMap(({ scale, uniform }) => [scale, uniform]);
-        return draw(logits, doubles(settings, [draws.length, 2]));
+        const settings = draws.flatMap(({ scale, uniform, topK = 0, topP = 1 }) => [
+          scale,
+          uniform,
+          topK,
+          topP,
+        ]);
+        return draw(logits, doubles(settings, [draws.length, 4]));
       }),
   };
 }

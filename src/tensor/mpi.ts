@@ -2,13 +2,14 @@
 // which suits any device and is cheap for an adapter's gradient.
 import { constants } from "node:os";
 import { at, sum } from "../base/arrays.js";
+import { addon } from "./addon.js";
 import * as ops from "./ops.js";
 import { scope, type Tensor } from "./tensor.js";
-import { byteLength, floats, toFloats } from "./transfer.js";
+import { byteLength } from "./transfer.js";
 
 export interface Mpi {
   start(): [rank: number, size: number];
-  sum(values: Float32Array): void;
+  sum(address: object, count: number): void;
   gather(bytes: Uint8Array): Uint8Array[];
   finish(): void;
 }
@@ -39,14 +40,10 @@ export function sumAcrossRanks(mpi: Mpi, tensors: readonly Tensor[]): void {
   for (const bucket of buckets) {
     scope(() => {
       const sizes = bucket.map(sizeOf);
-      const values = toFloats(
-        ops.cat(
-          bucket.map((tensor) => ops.reshape(tensor, [-1])),
-          0,
-        ),
-      );
-      mpi.sum(values);
-      const pieces = ops.split(floats(values, [sum(sizes)], at(bucket, 0).device), sizes, 0);
+      const flat = bucket.map((tensor) => ops.reshape(tensor, [-1]));
+      const values = ops.to(ops.cat(flat, 0), "f32", "cpu");
+      mpi.sum(addon().address(values), sum(sizes));
+      const pieces = ops.split(ops.to(values, "f32", at(bucket, 0).device), sizes, 0);
       for (const [index, tensor] of bucket.entries())
         ops.copyInto(tensor, ops.reshape(at(pieces, index), tensor.shape));
     });

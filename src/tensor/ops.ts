@@ -21,6 +21,9 @@ type Options = [dtype?: number, layout?: undefined, device?: string];
 
 export const abs = operator<[T]>("aten::abs");
 export const add = operator<[T, T]>("aten::add.Tensor");
+export const addInto = operator<[T, T]>("aten::add_.Tensor");
+export const addMatmul = operator<[T, left: T, right: T]>("aten::addmm");
+export const addProduct = operator<[T, T, T]>("aten::addcmul");
 export const addScalar = operator<[T, number]>("aten::add.Scalar");
 export const argmax = operator<[T, dim: number, keep: boolean]>("aten::argmax");
 export const argsort = operator<[T]>("aten::argsort");
@@ -46,13 +49,19 @@ export const linear = operator<[T, weight: T, bias?: T]>("aten::linear");
 export const logSoftmax = operator<[T, dim: number]>("aten::log_softmax.int");
 export const lowerTriangle = operator<[T, diagonal: number]>("aten::tril");
 export const matmul = operator<[T, T]>("aten::matmul");
+export const minimum = operator<[T, T]>("aten::minimum");
+export const mulInto = operator<[T, T]>("aten::mul_.Tensor");
 export const mul = operator<[T, T]>("aten::mul.Tensor");
 export const narrow = operator<[T, dim: number, start: number, length: number]>("aten::narrow");
 export const outer = operator<[T, T]>("aten::outer");
-export const pad = operator<[T, beforeAndAfter: number[]]>("aten::constant_pad_nd");
+export const pad = operator<[T, beforeAndAfter: number[], value?: number]>("aten::constant_pad_nd");
+export const repeat = operator<[T, times: number[]]>("aten::repeat");
 export const reshape = operator<[T, shape: number[]]>("aten::reshape");
 export const scale = operator<[T, number]>("aten::mul.Scalar");
 export const scatterAdd = operator<[T, dim: number, index: T, source: T]>("aten::scatter_add");
+export const scatterAddInto = operator<[T, dim: number, index: T, source: T]>("aten::scatter_add_");
+export const searchSorted =
+  operator<[sorted: T, values: T, int32: false, right: boolean]>("aten::searchsorted.Tensor");
 export const select = operator<[T, dim: number, index: number]>("aten::select.int");
 export const sigmoid = operator<[T]>("aten::sigmoid");
 export const silu = operator<[T]>("aten::silu");
@@ -71,9 +80,6 @@ export const gelu = operator<[T, approximate: "tanh" | "none"]>("aten::gelu");
 export const rmsNorm = operator<[T, shape: number[], weight: T, epsilon: number]>("aten::rms_norm");
 export const layerNorm =
   operator<[T, shape: number[], weight: T, bias: T, epsilon: number]>("aten::layer_norm");
-export const attention = operator<[query: T, key: T, value: T, mask: T]>(
-  "aten::scaled_dot_product_attention",
-);
 export const norms = operator<[T[]], T[]>("aten::_foreach_norm.Scalar");
 export const scaleAllInto = operator<[T[], number], void>("aten::_foreach_mul_.Scalar");
 export const adamWInto = operator<
@@ -95,6 +101,7 @@ export const adamWInto = operator<
   void
 >("aten::_fused_adamw_");
 
+const indexOp = operator<[T, indices: T[]]>("aten::index.Tensor");
 const emptyOp = operator<[number[], ...Options]>("aten::empty.memory_format");
 const zerosOp = operator<[number[], ...Options]>("aten::zeros");
 const fullOp = operator<[number[], value: number, ...Options]>("aten::full");
@@ -119,6 +126,11 @@ export function empty(shape: number[], dtype: Dtype, device = "cpu"): Tensor {
 
 export function zeros(shape: number[], dtype: Dtype, device = "cpu"): Tensor {
   return zerosOp(shape, dtypes[dtype].code, undefined, device);
+}
+
+/** MPS compiles and keeps a graph for each shape of `index_select`, which is the faster on a CPU. */
+export function rowsOf(tensor: Tensor, rows: Tensor): Tensor {
+  return tensor.device === "cpu" ? indexSelect(tensor, 0, rows) : indexOp(tensor, [rows]);
 }
 
 /** In fp32. */

@@ -1,32 +1,43 @@
-// The backend made of LibTorch's own operators, for every device.
-import { at } from "../base/arrays.js";
-import type { Backend } from "./backend.js";
+// The backend made of LibTorch's own operators, for every device. On a GPU a decode step is bound by how many
+// operators it calls, so nothing here is cast or reshaped without need.
+import { at, range } from "../base/arrays.js";
+import type { Backend, Rotate } from "./backend.js";
 import * as ops from "./ops.js";
-import { planPlainAttention } from "./plain-attention.js";
+import { type FlashPaths, planPlainAttention } from "./plain-attention.js";
 import { planPlainDeltaRule } from "./plain-delta-rule.js";
 import { fromNf4, toNf4 } from "./plain-nf4.js";
+import { draw, tokenStats, tokenStatsBackward } from "./plain-tokens.js";
 import { type Dtype, scope, type Tensor } from "./tensor.js";
-import { floats } from "./transfer.js";
+import { integers } from "./transfer.js";
 
-function column(x: Tensor, index: number): Tensor {
-  return ops.narrow(x, 1, index, 1);
+/** x · cos + (x with each head's halves swapped) · sin, from tables that are as wide as x. */
+function planRotation(cos: Tensor, sin: Tensor, heads: number, width: number, dtype: Dtype): Rotate {
+  const { device } = cos;
+  const half = at(cos.shape, 1);
+  const turned = 2 * half * heads;
+  const [cosines, sines, partners] = scope(() => {
+    const widen = (first: Tensor, second: Tensor, rest: number): Tensor => {
+      const head = ops.to(ops.cat([first, second], 1), dtype);
+      return ops.pad(ops.repeat(head, [1, heads]), [0, width - turned], rest);
+    };
+    const partnerOf = (place: number): number =>
+      place >= turned ? place : place + (place % (2 * half) < half ? half : -half);
+    const places = integers(range(width).map(partnerOf), [width], device);
+    return [
+      widen(cos, cos, 1),
+      widen(ops.scale(sin, -1), sin, 0),
+      ops.expand(places, [at(cos.shape, 0), width]),
+    ];
+  }) as [Tensor, Tensor, Tensor];
+  return (x) => scope(() => ops.addProduct(ops.mul(x, cosines), ops.gather(x, 1, partners), sines));
 }
 
-function halves(x: Tensor, dim: number): [Tensor, Tensor] {
-  const half = at(x.shape, dim) / 2;
-  return ops.split(x, [half, half], dim) as [Tensor, Tensor];
-}
-
-function logProbs(logits: Tensor, scale: number): Tensor {
-  return ops.logSoftmax(ops.scale(ops.to(logits, "f32"), scale), 1);
-}
-
-function entropyOf(logp: Tensor): Tensor {
-  return ops.scale(ops.sum(ops.mul(ops.exp(logp), ops.clamp(logp, -1e30)), [1], true), -1);
-}
-
-export function plainBackend(device: string, dtype: Dtype): Backend {
-  const cast = (x: Tensor): Tensor => ops.to(x, dtype);
+export function plainBackend(
+  device: string,
+  dtype: Dtype,
+  flash: FlashPaths = { ragged: false, paged: false },
+): Backend {
+  const cast = (x: Tensor): Tensor => (x.dtype === dtype ? x : ops.to(x, dtype));
   return {
     name: `plain ${device} ${dtype}`,
     device,
@@ -35,6 +46,7 @@ export function plainBackend(device: string, dtype: Dtype): Backend {
       device === "cpu"
         ? { rows: 64, tokens: 640, logitBytes: 24 << 20, cacheBytes: 2 ** 31 }
         : { rows: 256, tokens: 8192, logitBytes: 256 << 20, cacheBytes: 2 ** 32 },
+    pagesKeys: device !== "cpu",
 
     freeze: (weight, format) =>
       scope(() =>
@@ -43,80 +55,44 @@ export function plainBackend(device: string, dtype: Dtype): Backend {
           : { weight: ops.contiguous(ops.to(weight, dtype, device)) },
       ),
 
+    freezeLowRank: ({ down, up }) => ({
+      down: ops.to(down, dtype),
+      up: scope(() => ops.transpose(ops.to(up, dtype), 0, 1)),
+      isFrozen: true,
+    }),
+
     lookUp: (table, ids) => scope(() => cast(ops.embedding(table, ids))),
 
     project: (x, { weight, scales, bias }, lowRank) =>
       scope(() => {
         const matrix = scales ? fromNf4({ weight, scales }, at(x.shape, 1)) : weight;
         const base = ops.linear(x, cast(matrix), bias && cast(bias));
-        return lowRank
-          ? ops.add(base, ops.linear(ops.linear(x, cast(lowRank.down)), cast(lowRank.up)))
-          : base;
+        if (!lowRank) return base;
+        const up = lowRank.isFrozen ? lowRank.up : ops.transpose(cast(lowRank.up), 0, 1);
+        return ops.addMatmul(base, ops.linear(x, cast(lowRank.down)), up);
       }),
 
     rmsNorm: (x, weight, epsilon) => scope(() => ops.rmsNorm(x, weight.shape, cast(weight), epsilon)),
 
     swiglu: (gateUp) =>
       scope(() => {
-        const [gate, up] = halves(gateUp, 1);
+        const half = at(gateUp.shape, 1) / 2;
+        const [gate, up] = ops.split(gateUp, [half, half], 1) as [Tensor, Tensor];
         return ops.mul(ops.silu(gate), up);
       }),
 
-    rotate: (x, cos, sin, heads) =>
-      scope(() => {
-        const [tokens, half] = cos.shape as [number, number];
-        const turned = heads * 2 * half;
-        const [front, rest] = ops.split(x, [turned, at(x.shape, 1) - turned], 1) as [Tensor, Tensor];
-        const [a, b] = halves(ops.reshape(front, [tokens, heads, 2 * half]), 2);
-        const [c, s] = [cos, sin].map((table) => cast(ops.reshape(table, [tokens, 1, half]))) as [
-          Tensor,
-          Tensor,
-        ];
-        const pairs = [ops.sub(ops.mul(a, c), ops.mul(b, s)), ops.add(ops.mul(b, c), ops.mul(a, s))];
-        return ops.cat([ops.reshape(ops.cat(pairs, 2), [tokens, turned]), rest], 1);
-      }),
+    planRotation: (cos, sin, heads, width) => planRotation(cos, sin, heads, width, dtype),
 
-    planAttention: (segments, headSize, window) => planPlainAttention(segments, headSize, window, device),
+    planAttention: (segments, headSize, window) =>
+      planPlainAttention(segments, { headSize, window, device }, flash),
 
     planDeltaRule: (links, sizes) => planPlainDeltaRule(links, sizes, device),
 
     convolve: (rows, weight, sources) =>
       scope(() => ops.sum(ops.mul(ops.embedding(rows, sources), cast(weight)), [1], false)),
 
-    tokenStats: (logits, tokens, scale) =>
-      scope(() => {
-        const logp = logProbs(logits, scale);
-        const entropy = entropyOf(logp);
-        return ops.cat([ops.gather(logp, 1, ops.reshape(tokens, [-1, 1])), entropy, entropy], 1);
-      }),
-
-    tokenStatsBackward: (logits, tokens, scale, stats, gradients) =>
-      scope(() => {
-        const logp = logProbs(logits, scale);
-        const slope = ops.add(
-          column(gradients, 0),
-          ops.mul(column(gradients, 1), ops.add(logp, column(stats, 1))),
-        );
-        const spread = ops.scale(ops.mul(ops.exp(logp), slope), -1);
-        const whole = ops.scatterAdd(spread, 1, ops.reshape(tokens, [-1, 1]), column(gradients, 0));
-        return cast(ops.scale(whole, scale));
-      }),
-
-    draw: (logits, draws) =>
-      scope(() => {
-        const [rows, vocabulary] = logits.shape as [number, number];
-        const settings = floats(
-          draws.flatMap(({ scale, uniform }) => [scale, uniform, 0]),
-          [rows, 3],
-          device,
-        );
-        const logp = ops.logSoftmax(ops.mul(ops.to(logits, "f32"), column(settings, 0)), 1);
-        const cumulative = ops.cumsum(ops.exp(logp), 1);
-        const target = ops.mul(column(settings, 1), column(cumulative, vocabulary - 1));
-        const drawn = ops.clamp(ops.sum(ops.lessThan(cumulative, target), [1], true), 0, vocabulary - 1);
-        const greedy = ops.lessThan(column(settings, 1), column(settings, 2));
-        const tokens = ops.where(greedy, ops.argmax(logp, 1, true), drawn);
-        return ops.cat([ops.to(tokens, "f32"), ops.gather(logp, 1, tokens), entropyOf(logp)], 1);
-      }),
+    tokenStats,
+    tokenStatsBackward,
+    draw,
   };
 }

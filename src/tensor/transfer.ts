@@ -26,6 +26,11 @@ export function integers(values: ArrayLike<number>, shape: number[], device = "c
   return scope(() => to(upload(Int32Array.from(values), shape, "int32"), "int64", device));
 }
 
+/** In int32, which flash attention takes. */
+export function smallIntegers(values: ArrayLike<number>, shape: number[], device: string): Tensor {
+  return scope(() => to(upload(Int32Array.from(values), shape, "int32"), "int32", device));
+}
+
 export function byteLength(shape: readonly number[], dtype: Dtype): number {
   return shape.reduce((size, length) => size * length, dtypes[dtype].bytes as number);
 }

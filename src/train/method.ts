@@ -14,6 +14,7 @@ import type { EvaluatedRow, Evaluation, RolloutRecord, StepMetrics } from "../st
 import type { RunWriter } from "../store/run-writer.js";
 import type { TextFormat } from "../text/prompt.js";
 import type { Scorer } from "../verify/scorer.js";
+import type { Passes } from "./passes.js";
 
 export interface StepResult {
   metrics: Metrics;
@@ -45,6 +46,7 @@ export interface MethodContext {
   settings: Settings & PassPlan;
   /** Every rank sets the same method up, and takes each step together. */
   ranks: Ranks;
+  passes: Passes;
   rows: readonly Row[];
   /** The endless order in which to take `rows`: a place in it gives a row's number. */
   rowAt(position: number): number;

@@ -3,11 +3,9 @@ import { at, mean, range, sum } from "../base/arrays.js";
 import type { Row } from "../data/types.js";
 import type { Model } from "../engine/model.js";
 import { shareOf } from "../engine/ranks.js";
-import { microBatches } from "../model/packing.js";
 import type { PerToken } from "../model/pass.js";
 import { createOfflineObjective } from "../objective/offline.js";
 import type { OfflineSettings } from "../objective/presets.js";
-import { addMetrics } from "../objective/records.js";
 import type { Metrics } from "../objective/types.js";
 import { mayOverflow } from "../rollout/text-format.js";
 import { checkExample, type Example, encodeExample, isExample, shapeOf } from "./examples.js";
@@ -40,7 +38,7 @@ export function planOffline(algorithm: OfflineSettings, trainingRows: readonly R
   const read = objective.needs.value ? "scores" : "tokens";
   for (const row of trainingRows) checkExample(algorithm, row);
 
-  return async ({ settings, rows, rowAt, textFormat, reporter: { signal }, open, ranks }) => {
+  return async ({ settings, rows, rowAt, textFormat, reporter: { signal }, open, ranks, passes }) => {
     // A row that is too long, or that the chat template can't show, is refused now and not at its step.
     const shapes = new Set<string>();
     for (const row of rows) {
@@ -72,21 +70,22 @@ export function planOffline(algorithm: OfflineSettings, trainingRows: readonly R
         const all = range(settings.promptsPerStep).map((offset) => encode(at(rows, rowAt(first + offset))));
         const total = objective.total(all);
         const examples = await withReference(shareOf(ranks, all));
-        const own: Metrics = { "completions/tokens": sum(examples.flat().map(({ length }) => length)) };
-        for (const batch of microBatches(examples, (example) => example, settings.microBatchTokens)) {
-          signal?.throwIfAborted();
-          const outputs = await policy.forward(batch.flat(), {
-            read,
-            grad: true,
-            recompute: settings.activationCheckpointing,
-          });
-          const shares = byExample(batch, outputs).map((output, index) =>
-            objective.loss(at(batch, index), output, total),
-          );
-          for (const share of shares) addMetrics(own, { ...share.metrics, loss: share.loss });
-          await policy.backward(shares.flatMap((share) => share.gradients));
-        }
-        const metrics = await sumMetrics(ranks, own);
+        const own = await passes.accumulate({
+          models: [policy],
+          items: examples,
+          sequencesOf: (example) => example,
+          signal,
+          async backpropagate(batch, recording) {
+            const outputs = await policy.forward(batch.flat(), { ...recording, read });
+            const shares = byExample(batch, outputs).map((output, index) =>
+              objective.loss(at(batch, index), output, total),
+            );
+            await policy.backward(shares.flatMap((share) => share.gradients));
+            return shares;
+          },
+        });
+        const tokens = sum(examples.flat().map(({ length }) => length));
+        const metrics = await sumMetrics(ranks, { "completions/tokens": tokens, ...own });
         metrics.grad_norm = await policy.update(updateAt(step, settings));
         return {
           metrics: { ...metrics, epoch: (first + settings.promptsPerStep) / rows.length },

@@ -4,7 +4,6 @@ import { at, range } from "../base/arrays.js";
 import { Random } from "../base/random.js";
 import type { Model } from "../engine/model.js";
 import { mapOverRanks, shareOf } from "../engine/ranks.js";
-import { microBatches } from "../model/packing.js";
 import { isJudged } from "../objective/estimators.js";
 import type { OnlineSettings } from "../objective/presets.js";
 import { addMetrics } from "../objective/records.js";
@@ -70,38 +69,34 @@ async function update(
   signal: AbortSignal | undefined,
 ): Promise<Metrics> {
   const { objective, policy, critic } = learner;
-  const { settings, ranks } = learner.context;
-  const pass = {
-    grad: true,
-    recompute: settings.activationCheckpointing,
-    temperature: settings.temperature,
-    trainsEntropy: objective.needs.entropy,
-  };
+  const { settings, ranks, passes } = learner.context;
   const totals = objective.totals(episodes);
-  const own: Metrics = { loss: 0 };
   const withSignal = episodes.filter(({ active }) => active);
+  const reading = { temperature: settings.temperature, trainsEntropy: objective.needs.entropy };
 
-  for (const batch of microBatches(
-    shareOf(ranks, withSignal),
-    ({ sequences }) => sequences,
-    settings.microBatchTokens,
-  )) {
-    signal?.throwIfAborted();
-    const logProbs = await byEpisode(batch, (calls) => policy.forward(calls, { ...pass, read: "tokens" }));
-    const values =
-      critic && (await byEpisode(batch, (calls) => critic.forward(calls, { ...pass, read: "values" })));
-    // With ratio = exp(logp − old logp), the loss is −min(ratio × advantage, clip(ratio) × advantage), plus any KL.
-    const losses = batch.map((episode, index) =>
-      objective.loss(episode, { ...logProbs[index], ...values?.[index] } as Outputs, totals),
-    );
-    for (const { loss, metrics } of losses) addMetrics(own, { ...metrics, loss });
-    const gradients = bySequence(
-      batch,
-      losses.map(({ gradient }) => gradient),
-    );
-    await policy.backward(gradients);
-    await critic?.backward(gradients);
-  }
+  const own = await passes.accumulate({
+    models: critic ? [policy, critic] : [policy],
+    items: shareOf(ranks, withSignal),
+    sequencesOf: ({ sequences }) => sequences,
+    signal,
+    async backpropagate(batch, recording) {
+      const pass = { ...recording, ...reading };
+      const logProbs = await byEpisode(batch, (calls) => policy.forward(calls, { ...pass, read: "tokens" }));
+      const values =
+        critic && (await byEpisode(batch, (calls) => critic.forward(calls, { ...pass, read: "values" })));
+      // With ratio = exp(logp − old logp), the loss is −min(ratio × advantage, clip(ratio) × advantage), plus any KL.
+      const losses = batch.map((episode, index) =>
+        objective.loss(episode, { ...logProbs[index], ...values?.[index] } as Outputs, totals),
+      );
+      const gradients = bySequence(
+        batch,
+        losses.map(({ gradient }) => gradient),
+      );
+      await policy.backward(gradients);
+      await critic?.backward(gradients);
+      return losses;
+    },
+  });
 
   const metrics = await sumMetrics(ranks, own);
   metrics.grad_norm = await policy.update(updateAt(step, settings));
@@ -117,8 +112,8 @@ async function addLogProbs(
 ): Promise<void> {
   const { policy, reference, critic } = learner;
   const { settings, reporter, ranks } = learner.context;
-  // Where the policy itself sampled in fp32, the sampler's log-probs are its own, to rounding.
-  if (wanted.old && policy.info.precision === "fp32") {
+  // Unless they are marked as another's, the sampler's log-probs are the policy's own, to rounding.
+  if (wanted.old) {
     for (const episode of episodes)
       if (!episode.sampled) episode.old ??= Float64Array.from(episode.sample.logp);
   }

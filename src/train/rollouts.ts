@@ -121,8 +121,10 @@ export class Rollouts {
 
   async #rollOut(sampler: SampleSource, step: number, slots: Slot[]): Promise<SampledGroups> {
     const { settings, rows, textFormat, reporter, episodes } = this.#context;
-    const { scorer, server } = this.#parts;
+    const { scorer, server, policy } = this.#parts;
     const int8 = settings.samplerPrecision === "int8";
+    // In 16 bits, the policy's own sampler rounds differently from its training pass.
+    const differsFromTrainer = int8 || server || policy.info.precision !== "fp32";
     const requests = slots.map(({ index, group }) => ({
       row: at(rows, index),
       seeds: seedsFor([settings.seed, "train", step, group], settings.groupSize),
@@ -133,8 +135,8 @@ export class Rollouts {
     return groups.map((group) =>
       group.map((episode) => {
         const own = forTraining(episode, scorer.terms, textFormat);
-        // Where something other than the policy sampled, the loss corrects for the difference.
-        return int8 || server ? { ...own, sampled: Float64Array.from(own.sample.logp) } : own;
+        // The loss corrects for that difference, and logs it.
+        return differsFromTrainer ? { ...own, sampled: Float64Array.from(own.sample.logp) } : own;
       }),
     );
   }

@@ -5,7 +5,7 @@ import { isAbsolute, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../base/errors.js";
 import { readJson } from "../base/files.js";
-import { announcer, downloadEvents } from "../base/progress.js";
+import { downloadEvents } from "../base/progress.js";
 import { weightsLabel } from "../config/content.js";
 import { isMix, setsOf } from "../config/mix.js";
 import { problemRules, withSplit } from "../config/problem-rules.js";
@@ -36,6 +36,7 @@ import { planMemory } from "./memory-plan.js";
 import type { Method, MethodContext } from "./method.js";
 import { planOffline } from "./offline.js";
 import { planOnline } from "./online-set-up.js";
+import { Passes } from "./passes.js";
 import { mixedOrder, rowOrder } from "./schedule.js";
 
 export interface SetUpContext extends Pick<MethodContext, "reporter" | "ranks" | "onClose"> {
@@ -56,6 +57,7 @@ export interface Prepared {
   /** The settings as the user gave them, without what the run chose for this device. */
   given: Settings;
   chosen: MemoryPlan;
+  estimatedBytes: number;
   modelHash?: string;
 }
 
@@ -190,10 +192,10 @@ export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise
       textFormat,
       set.filter((row) => row.prompt !== undefined || given.promptTemplate),
     );
-  const chosen = await planMemory(
+  const { chosen, estimatedBytes } = await planMemory(
     withEarlierChoices(shaped, stored),
     { files, rows, textFormat },
-    announcer(reporter),
+    reporter,
   );
   const settings = { ...shaped, ...chosen };
 
@@ -209,7 +211,20 @@ export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise
     onClose(() => model.close());
     return model;
   };
-  const context = { settings, ranks, rows, rowAt, textFormat, scorer, episodes, reporter, open, onClose };
+  const passes = new Passes(chosen, reporter);
+  const context = {
+    settings,
+    ranks,
+    passes,
+    rows,
+    rowAt,
+    textFormat,
+    scorer,
+    episodes,
+    reporter,
+    open,
+    onClose,
+  };
   // A rank that left a step halfway would leave the others waiting, so ranks stop only between steps.
   const method = await openMethod(
     ranks.size > 1 ? { ...context, reporter: { ...reporter, signal: undefined } } : context,
@@ -221,6 +236,7 @@ export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise
     findings,
     given: shaped,
     chosen,
+    estimatedBytes,
     modelHash,
   };
 }

@@ -41,7 +41,7 @@ export interface RunResult extends RunSummary {
 }
 
 function manifestOf(prepared: Prepared, { stored, firstReleaseSplit }: SetUpContext): RunManifest {
-  const { method, given, chosen, modelHash, data } = prepared;
+  const { method, given, chosen, estimatedBytes, modelHash, data } = prepared;
   const { episodes, rows, textFormat } = prepared.context;
   const hasTools = episodes !== undefined || rows.some((row) => row.tools != null);
   const { info, files } = method.models.policy;
@@ -58,6 +58,7 @@ function manifestOf(prepared: Prepared, { stored, firstReleaseSplit }: SetUpCont
     versions: { "rlvr-ts": version, node: process.versions.node, libtorch },
     ...device,
     chosen,
+    estimatedBytes,
     machine: machineLabel(),
   };
 }
@@ -121,7 +122,13 @@ async function lead(
       `${settings.algorithm.use} on ${data.train.length} rows, on ${where}, into ${relative(".", run.folder) || "."}`,
     { transient: false },
   );
-  if (stored && (["device", "kernels", "threads"] as const).some((key) => stored[key] !== manifest[key])) {
+  // The fused kernels give the same bits with any number of threads.
+  const lastDigitKeys = [
+    "device",
+    "kernels",
+    ...(manifest.kernels === "plain" ? ["threads" as const] : []),
+  ] as const;
+  if (stored && lastDigitKeys.some((key) => stored[key] !== manifest[key])) {
     reporter.onWarning?.(
       "the device, kernels or threads have changed, so the last digits may differ from an unbroken run's",
     );

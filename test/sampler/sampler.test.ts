@@ -106,6 +106,18 @@ test("tokens are drawn as often as the model says", () => {
   });
 });
 
+test.each([{ topK: 1 }, { topK: 40 }, { topP: 0.9 }, { topK: 999, topP: 0.5 }])(
+  "%j draws the same tokens on every backend, and on the host",
+  (cut) => {
+    const one = { prompts: [{ ids: [7, 8], seeds: range(200) }], temperature: 0.8, maxTokens: 1, ...cut };
+    const onHost = withLlama((network) => idsOf(sample(network, { ...one, penalties: {} })));
+    for (const backend of Object.values(backends))
+      withNetwork({ folder: fixtureModel("llama") }, backend(), (network) =>
+        expect(idsOf(sample(network, one))).toEqual(onHost),
+      );
+  },
+);
+
 test.each([{ topK: 3 }, { topP: 0.4 }, { topK: 9, topP: 0.5 }])(
   "%j draws only from the likeliest tokens",
   (cut) => {

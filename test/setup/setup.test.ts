@@ -14,6 +14,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { InputError } from "../../src/base/errors.js";
+import { suitableBuild, whyNoCuda } from "../../src/setup/gpu.js";
 import { ensureAddon } from "../../src/setup/index.js";
 import { scratch } from "../support/cli.js";
 
@@ -133,13 +134,13 @@ test("refuses a LIBTORCH that is no LibTorch or another version", async () => {
   vi.stubEnv("LIBTORCH", scratch());
   await expect(setUp()).rejects.toThrow(InputError);
   vi.stubEnv("LIBTORCH", fakeTorch("2.9.1"));
-  await expect(setUp()).rejects.toThrow("it is version 2.9.1, and 2.13.x is needed");
+  await expect(setUp()).rejects.toThrow("it is version 2.9.1, and 2.11 to 2.14 is needed");
 });
 
 test("uses an importable torch, and afterwards needs no Python", async () => {
-  const torch = fakeTorch("2.13.1");
+  const torch = fakeTorch("2.14.1");
   const pipCalls = useFakePython({ report: { torch, hasPip: false } });
-  expect(await setUp()).toMatchObject({ version: "2.13.1", answer: 42 });
+  expect(await setUp()).toMatchObject({ version: "2.14.1", answer: 42 });
   expect(pipCalls()).toEqual([]);
   vi.stubEnv("PYTHON", join(cache, "absent"));
   expect((await setUp()).messages).toEqual([]);
@@ -187,4 +188,36 @@ test("names every missing tool at once, before any download", async () => {
 test("a cache that can't be written names the setting that moves it", async () => {
   vi.stubEnv("RLVR_CACHE", join(emptyLibrary, "cache"));
   await expect(setUp()).rejects.toThrow("Set RLVR_CACHE");
+});
+
+/** Puts an nvidia-smi that lists these cards first on the PATH. */
+function useFakeCards(...cards) {
+  const folder = writeTree({
+    "nvidia-smi": `#!/bin/sh\nprintf '%s\\n' ${cards.map((card) => `"${card}"`).join(" ")}`,
+  });
+  vi.stubEnv("PATH", `${folder}:${process.env.PATH}`);
+}
+
+test.for([
+  [["NVIDIA H100 80GB HBM3, 9.0, 580.65.06"], "cu130"],
+  [["NVIDIA H100 80GB HBM3, 9.0, 550.54.15"], "cu126"],
+  [["Tesla T4, 7.5, 580.65.06", "Tesla V100-SXM2-16GB, 7.0, 580.65.06"], "cu126"],
+  [["NVIDIA B200, 10.0, 570.86.10"], "cpu"],
+  [["Tesla K80, 3.7, 470.256.02"], "cpu"],
+])("%j gets the %s build", ([cards, build]) => {
+  useFakeCards(...cards);
+  expect(suitableBuild()).toBe(build);
+});
+
+test("beside a GPU, a CPU build comes last, is cached apart, and its runs are told why", async () => {
+  useFakeCards("NVIDIA A100-SXM4-40GB, 8.0, 535.104.05");
+  const pipCalls = useFakePython({
+    report: { torch: fakeTorch("2.11.0") },
+    pip: `case "$all" in *--no-index*) cp -R "${fakeTorch()}" "$target/torch";; *) exit 1;; esac`,
+  });
+  const { libtorch, messages } = await setUp();
+  expect(messages[0]).toContain("it is built without CUDA");
+  expect(pipCalls()[1]).toContain("torch==2.13.0+cu126");
+  expect(libtorch).toContain("-cu126/");
+  expect(whyNoCuda({ folder: libtorch, cuda: false, cache })).toMatch(/without CUDA.*A100.*Delete .*cu126/);
 });

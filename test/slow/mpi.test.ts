@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { rlvr } from "../support/cli.js";
-import { digitShare, project, until } from "../support/runs.js";
+import { digitShare, outcomeOf, project, until } from "../support/runs.js";
 
 const cli = [process.execPath, packagePath("dist/cli/main.js"), "train"];
 const flags = [
@@ -61,6 +61,27 @@ test.for(["dapo", "ppo", "sft"])("two ranks give one rank's gradient: %s", async
   expect(code, stderr).toBe(0);
   expect(JSON.parse(stdout).finished).toBe(true);
   expectSameRun(folder, "one", "two");
+});
+
+test("two ranks run a pipeline as one does", async () => {
+  const stages = [
+    { name: "warm", algorithm: "sft" },
+    { name: "rl", algorithm: "grpo" },
+  ];
+  const folder = project({ ...small, stages });
+  expect((await rlvr(["train", "config.json", "--out", "one"], { cwd: folder })).code).toBe(0);
+  const { code, stdout, stderr } = await mpirun(2, ["config.json", "--out", "two", "--json"], folder);
+  expect(code, stderr).toBe(0);
+  expect(stderr).toContain("in each of 2 ranks");
+  expect(JSON.parse(stdout).stages).toHaveLength(3);
+  for (const stage of ["1-warm", "2-rl"]) expectSameRun(folder, `one/${stage}`, `two/${stage}`);
+});
+
+test("the number of threads does not change a run", async () => {
+  const folder = project({ ...small, model: "random:small" });
+  for (const threads of ["1", "2"])
+    await rlvr(["train", "config.json", "--threads", threads, "--out", threads], { cwd: folder });
+  expect(outcomeOf(join(folder, "2"))).toEqual(outcomeOf(join(folder, "1")));
 });
 
 test("a killed rank ends the job, which resumes on three ranks", async () => {

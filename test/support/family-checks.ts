@@ -70,6 +70,13 @@ export function checkFamily(folder) {
     );
   });
 
+  test("the sampler has the trainer's log-probs in a paged cache", () => {
+    withNetwork(adapted, { ...backends[plain](), pagesKeys: true }, (network) => {
+      const gaps = converse(network, loadReference(folder).prompt, { expectReuse: true });
+      expect(Math.max(...gaps)).toBeLessThan(1e-3);
+    });
+  });
+
   test("4-bit weights give the same logits on both backends, and 8-bit sampling stays close", () => {
     const { prompt } = loadReference(folder);
     const logits = (name, storage) =>

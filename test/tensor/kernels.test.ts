@@ -119,7 +119,7 @@ describe.each(Object.keys(backends).filter((name) => name !== "plain"))("%s", (n
       );
       expectSame(fused, [[rows, 2 * width]], (backend, x) => backend.swiglu(ops.scale(x, 50)));
       expectSame(fused, [[rows, 6 * width]], (backend, x) =>
-        backend.rotate(x, noise([rows, width], "cos"), noise([rows, width], "sin"), 2),
+        backend.planRotation(noise([rows, width], "cos"), noise([rows, width], "sin"), 2, 6 * width)(x),
       );
     }));
 

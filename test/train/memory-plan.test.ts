@@ -49,7 +49,14 @@ test("with less memory, passes shrink first and layers are recomputed last", asy
   const work = {
     architecture: readArchitecture((await fetchModel("random:medium")).folder),
     bytes: { weight: 4, table: 4, activation: 4 },
-    ...{ loraRank: 16, trained: 1, reference: false, int8Sampler: false, longest: 8192, cached: 0 },
+    ...{
+      loraRank: 16,
+      trained: 1,
+      reference: false,
+      int8Sampler: false,
+      longest: 8192,
+      cached: { tokens: 0, sequences: 0 },
+    },
     budget: { logitBytes: 1 << 20, cacheBytes: 1 << 20 },
   };
   const whole = { microBatchTokens: 32768, activationCheckpointing: false };

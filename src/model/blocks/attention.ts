@@ -1,4 +1,5 @@
 // Causal attention with grouped keys, and the variations that families make on it.
+import type { Rotate } from "../../tensor/backend.js";
 import * as ops from "../../tensor/ops.js";
 import type { Tensor } from "../../tensor/tensor.js";
 import { floats } from "../../tensor/transfer.js";
@@ -10,7 +11,7 @@ import {
   type NormLayout,
   outputsOf,
 } from "./block.js";
-import { planRotation, type Rope } from "./rotation.js";
+import { planRotation, type Rope, turnsWholeHeads } from "./rotation.js";
 
 export interface AttentionLayout {
   heads: number;
@@ -70,17 +71,24 @@ export function attention(layout: AttentionLayout): Attention {
   const keyWidth = keyHeads * headSize;
   const widths = [queryWidth, ...Array<number>((outputsOf(qkv) - queryWidth) / keyWidth).fill(keyWidth)];
   const ropeKey = JSON.stringify([rope, headSize]);
-  const [queryRopeKey, keyRopeKey] = [`${ropeKey} ${heads}`, `${ropeKey} ${keyHeads}`];
+  // Where nothing comes between the projection and the rotation, queries and keys turn in one call.
+  const turnsTogether =
+    rope && turnsWholeHeads(rope, headSize) && widths.length === 3 && !(gated || queryNorm || keyNorm);
 
   function prepare(batch: Batch): (x: Tensor, modules: Modules) => Tensor {
     const { backend, packed, cache } = batch;
     const attend = batch.once(`attention ${headSize} ${window}`, () =>
       backend.planAttention(packed.segments, headSize, window),
     );
-    const rotation = (key: string, count: number): ((x: Tensor) => Tensor) =>
-      rope ? batch.once(key, () => planRotation(batch, rope, count, headSize)) : (x) => x;
-    const rotateQuery = rotation(queryRopeKey, heads);
-    const rotateKey = rotation(keyRopeKey, keyHeads);
+    const rotation = (isUsed: boolean, count: number, spare = 0): Rotate =>
+      rope && isUsed
+        ? batch.once(`${ropeKey} ${count} ${spare}`, () =>
+            planRotation(batch, rope, { heads: count, headSize, spare }),
+          )
+        : (x) => x;
+    const rotateBoth = rotation(Boolean(turnsTogether), heads + keyHeads, keyHeads);
+    const rotateQuery = rotation(!turnsTogether, heads);
+    const rotateKey = rotation(!turnsTogether, keyHeads);
     const scaleQuery = planQueryScale(batch, layout);
 
     return (x, modules) => {
@@ -88,10 +96,11 @@ export function attention(layout: AttentionLayout): Attention {
       const ownKeys = (keys: Tensor, values = keys): [Tensor, Tensor] => {
         const key = rotateKey(normed(keys, keyNorm));
         const value = normed(values, valueNorm);
-        // A view would keep the whole of the projection alive until the backward pass.
-        return cache ? cache.writeKeys(key, value) : [key, ops.contiguous(value)];
+        if (cache) return cache.writeKeys(key, value);
+        // A view of the projection itself would keep the whole of it alive until the backward pass.
+        return [key, turnsTogether ? value : ops.contiguous(value)];
       };
-      const [queries, keys, values] = ops.split(modules.project(x, qkv), widths, 1) as [
+      const [queries, keys, values] = ops.split(rotateBoth(modules.project(x, qkv)), widths, 1) as [
         Tensor,
         Tensor,
         Tensor?,

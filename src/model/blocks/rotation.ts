@@ -1,5 +1,6 @@
 // Rotary position embeddings, over the whole of each head or over its first part.
 import { at } from "../../base/arrays.js";
+import type { Rotate } from "../../tensor/backend.js";
 import * as ops from "../../tensor/ops.js";
 import { scope, type Tensor } from "../../tensor/tensor.js";
 import { floats } from "../../tensor/transfer.js";
@@ -19,15 +20,19 @@ export interface Rope {
   maxPositions?: number;
 }
 
-/** Returns the function that turns a [tokens, heads * headSize]. */
+export function turnsWholeHeads({ frequencies }: Rope, headSize: number): boolean {
+  return 2 * frequencies.length === headSize;
+}
+
+/** Returns the function that turns a [tokens, heads * headSize]. If whole heads turn, `spare` more may follow. */
 export function planRotation(
   { backend, packed }: Batch,
-  { frequencies, amplitude }: Rope,
-  heads: number,
-  headSize: number,
-): (x: Tensor) => Tensor {
+  rope: Rope,
+  { heads, headSize, spare }: { heads: number; headSize: number; spare: number },
+): Rotate {
+  const { frequencies, amplitude } = rope;
   // The backend turns whole heads at the start of a row. To turn part of each head, each head becomes a row.
-  const isPartial = 2 * frequencies.length < headSize;
+  const isPartial = !turnsWholeHeads(rope, headSize);
   const positions = isPartial ? packed.positions.flatMap((one) => Array(heads).fill(one)) : packed.positions;
   const [cos, sin] = scope(() => {
     const vector = (values: number[]): Tensor => floats(values, [values.length], backend.device);
@@ -35,7 +40,7 @@ export function planRotation(
     const scaled = (x: Tensor): Tensor => (amplitude === 1 ? x : ops.scale(x, amplitude));
     return [scaled(ops.cos(angles)), scaled(ops.sin(angles))] as const;
   });
-  if (!isPartial) return (x) => backend.rotate(x, cos, sin, heads);
-  return (x) =>
-    ops.reshape(backend.rotate(ops.reshape(x, [-1, headSize]), cos, sin, 1), [at(x.shape, 0), -1]);
+  if (!isPartial) return backend.planRotation(cos, sin, heads, (heads + spare) * headSize);
+  const rotate = backend.planRotation(cos, sin, 1, headSize);
+  return (x) => ops.reshape(rotate(ops.reshape(x, [-1, headSize])), [at(x.shape, 0), -1]);
 }
