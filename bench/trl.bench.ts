@@ -1,4 +1,4 @@
-// `npm run bench [-- trl CASE... --steps N --warm-up N --device D --shape NAME]`: seconds a step and peak memory,
+// `npm run bench [-- trl CASE... --steps N --warm-up N --device D --shape NAME --trl SETTINGS...]`: seconds a step and peak memory,
 // beside TRL. A shape is one of speed/shapes.ts, with random weights.
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
@@ -22,8 +22,20 @@ interface Timing {
   peakBytes: number;
 }
 
-function timeTrl(job: Job, settings: { dtype: string; microBatch: number; device: string }): Timing {
-  const input = JSON.stringify({ ...job, ...settings });
+/** `default` is TRL's own generation and attention. `tuned` was its fastest on a CPU. */
+const trlSettings: Record<string, object> = {
+  default: { attention: "sdpa", microBatch: 8 },
+  tuned: { attention: "eager", microBatch: 2 },
+  continuous: { attention: "sdpa", microBatch: 2, continuousBatching: true },
+};
+
+function timeTrl(
+  job: Job,
+  name: string,
+  settings: { dtype: string; microBatch?: number; device: string },
+): Timing {
+  if (!trlSettings[name]) throw new Error(`--trl takes ${Object.keys(trlSettings).join(", ")}`);
+  const input = JSON.stringify({ ...job, ...trlSettings[name], ...settings });
   const result = JSON.parse(
     execFileSync(peerPython(), [packagePath("peers/trl_peer.py")], {
       input,
@@ -32,7 +44,7 @@ function timeTrl(job: Job, settings: { dtype: string; microBatch: number; device
     }),
   );
   return {
-    label: `TRL ${result.versions.trl} ${settings.dtype}`,
+    label: `TRL ${result.versions.trl} ${settings.dtype} ${name}`,
     step: mean(result.stepTimes),
     sampling: mean(result.samplingTimes),
     length: result.meanCompletionLength ?? Number.NaN,
@@ -75,7 +87,7 @@ export async function run(args: string[]): Promise<void> {
     args,
     allowPositionals: true,
     options: {
-      steps: { type: "string", default: "2" },
+      steps: { type: "string", default: "3" },
       "warm-up": { type: "string", default: "1" },
       device: { type: "string", default: "cpu" },
       shape: { type: "string" },
@@ -84,7 +96,8 @@ export async function run(args: string[]): Promise<void> {
         multiple: true,
         default: hasBf16Products() ? ["fp32", "bf16"] : ["fp32"],
       },
-      "trl-micro-batch": { type: "string", default: "2" },
+      trl: { type: "string", multiple: true, default: ["default", "tuned"] },
+      "trl-micro-batch": { type: "string" },
     },
   });
   const { device } = values;
@@ -97,8 +110,10 @@ export async function run(args: string[]): Promise<void> {
     const job = { ...work, steps, warmupSteps };
     const precisions = job.fixedLength && device === "cpu" ? ["full", "int8"] : ["full"];
     const ours = precisions.map((precision) => timeOurs(job, precision, device));
-    const microBatch = Number(values["trl-micro-batch"]);
-    const peers = values["trl-dtype"].map((dtype) => timeTrl(job, { dtype, microBatch, device }));
+    const microBatch = values["trl-micro-batch"] && { microBatch: Number(values["trl-micro-batch"]) };
+    const peers = values["trl-dtype"].flatMap((dtype) =>
+      values.trl.map((settings) => timeTrl(job, settings, { dtype, device, ...microBatch })),
+    );
     const rows = [...peers, ...ours].map((timing) => [
       timing.label,
       ...[timing.step, timing.sampling, timing.step - timing.sampling].map((seconds) => shown(seconds, 2)),

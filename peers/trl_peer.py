@@ -61,6 +61,7 @@ class Job(BaseModel):
     # On a CPU the two are level in fp32, and eager is the faster in bf16.
     attention: Literal["sdpa", "eager"] = "eager"
     static_cache: bool = False
+    continuous_batching: bool = False
 
 
 class Stopwatch(TrainerCallback):
@@ -186,6 +187,7 @@ def trainer_for(job, folder, stopwatch):
         max_completion_length=job.max_tokens,
         generation_kwargs={"min_new_tokens": job.max_tokens} if job.fixed_length else None,
         cache_implementation="static" if job.static_cache else None,
+        use_transformers_continuous_batching=job.continuous_batching,
         loss_type="dr_grpo",
         scale_rewards="none",
         beta=0.0,

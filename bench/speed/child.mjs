@@ -25,4 +25,5 @@ await train({
   onStep: (metrics) => void steps.push({ ...metrics, rss: process.memoryUsage.rss() }),
 });
 const peakBytes = process.resourceUsage().maxRSS * 1024;
-console.log(JSON.stringify({ steps, peakBytes, config: new RunReader(config.out).manifest().config }));
+const { chosen, estimatedBytes } = new RunReader(config.out).manifest();
+console.log(JSON.stringify({ steps, peakBytes, chosen, estimatedBytes }));

@@ -29,7 +29,15 @@ export async function productRate(): Promise<number> {
   });
 }
 
-/** FLOP in the base model's products: one forward pass to sample, then one forward and one back to train. */
+/** FLOP in the base model's products, for one forward pass. Only completions' tokens go through the head. */
+export function productsOfPass(model: string, promptTokens: number, completionTokens: number): number {
+  const architecture = readArchitecture(model);
+  const { vocabulary, hidden } = architecture;
+  const trunk = sum(linearsOf(architecture).map((linear) => linear.inputs * outputsOf(linear)));
+  return 2 * ((promptTokens + completionTokens) * trunk + completionTokens * vocabulary * hidden);
+}
+
+/** One forward pass to sample, then one forward and one back to train. */
 export function productsOfStep({
   model,
   prompts,
@@ -37,10 +45,6 @@ export function productsOfStep({
   groupSize = 1,
   maxTokens = 0,
 }: Job): number {
-  const architecture = readArchitecture(model);
-  const { vocabulary, hidden } = architecture;
-  const trunk = sum(linearsOf(architecture).map((linear) => linear.inputs * outputsOf(linear)));
   const promptTokens = promptsPerStep * loadTokenizer(model).encode(String(at<unknown>(prompts, 0))).length;
-  const completionTokens = promptsPerStep * groupSize * maxTokens;
-  return 3 * 2 * ((promptTokens + completionTokens) * trunk + completionTokens * vocabulary * hidden);
+  return 3 * productsOfPass(model, promptTokens, promptsPerStep * groupSize * maxTokens);
 }

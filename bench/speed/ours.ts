@@ -3,14 +3,15 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { packagePath } from "../../src/base/paths.js";
+import type { PassPlan } from "../../src/model/memory.js";
 import type { StepMetrics } from "../../src/store/run-records.js";
 import { endlessCopy, type Job } from "./cases.js";
 
 export interface Trained {
   steps: StepMetrics[];
   peakBytes: number;
-  /** As the run resolved it. */
-  config: Record<string, unknown>;
+  chosen: PassPlan;
+  estimatedBytes: number;
 }
 
 export function withScratch<T>(body: (folder: string) => T): T {
@@ -23,13 +24,14 @@ export function withScratch<T>(body: (folder: string) => T): T {
 }
 
 /** The reward `random` is a uniform number for each completion, so every group has signal. */
-export function trainInChild(config: object): Trained {
+export function trainInChild(config: object, env: NodeJS.ProcessEnv = {}): Trained {
   return withScratch((folder) => {
     const input = JSON.stringify({ evalEvery: 0, checkpointEvery: 0, ...config, out: join(folder, "run") });
     const options = { input, encoding: "utf8", stdio: ["pipe", "pipe", "inherit"] } as const;
     return JSON.parse(
       execFileSync(process.execPath, [packagePath("bench/speed/child.mjs")], {
         ...options,
+        env: { ...process.env, ...env },
         stdio: [...options.stdio],
       }),
     );
