@@ -21,3 +21,10 @@ export function withRelativePaths(text: string): string {
     return existsSync(path) ? (relative(".", path) || ".") + found.slice(path.length) : found;
   });
 }
+
+/** A path that can be pasted into a shell: relative if it lies below the working folder, and quoted if need be. */
+export function shellPath(path: string): string {
+  const near = relative(".", path) || ".";
+  const shown = near.startsWith("..") || near.startsWith("-") ? path : near;
+  return /^[\w./@%+=:,-]+$/.test(shown) ? shown : `'${shown.replaceAll("'", `'\\''`)}'`;
+}

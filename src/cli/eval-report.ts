@@ -1,11 +1,12 @@
 // What `rlvr eval` prints: tables for the model beside its baseline, and last the comparison in sentences.
 
-import { methodNames } from "../evaluate/report/method-names.js";
-import type { EvalReport, Measures, Section } from "../evaluate/report/types.js";
+import { shellPath } from "../base/paths.js";
+import { methodNames, selectionsAlike } from "../evaluate/report/method-names.js";
+import type { EvalReport, Measures, Section, SelectionMethod } from "../evaluate/report/types.js";
 import { describeChange, percent, points } from "../stats/figures.js";
 import type { Estimate } from "../stats/intervals.js";
 import { adviceSections, solvedNothing } from "./eval-advice.js";
-import { commandName, shellPath } from "./format.js";
+import { commandName } from "./format.js";
 import { habitSection } from "./habit-report.js";
 import { excerpt, printable, table, wrapped } from "./terminal.js";
 
@@ -151,11 +152,10 @@ function sectionTables(title: string, unit: string, sections: [name: string, Sec
       [title, ...columns.map(([header]) => header)],
       sections.map(([name, section]) => [excerpt(name, 40), ...columns.map(([, read]) => read(section))]),
     );
-  const most = Math.min(...sections.map(([, { model }]) => model.sampled?.samples ?? Infinity));
-  const picked = (wanted: string, { model }: Section): Cell => {
-    const points = model.sampled?.selection.find(({ method }) => method === wanted)?.points;
-    const point = points?.find(({ k }) => k === most);
-    return point && percent(point.accuracy.value);
+  const { k, methods, accuracyOf } = selectionsAlike(sections.map(([, { model }]) => model));
+  const picked = (method: SelectionMethod, { model }: Section): Cell => {
+    const accuracy = accuracyOf(model, method);
+    return accuracy === undefined ? undefined : percent(accuracy);
   };
   const change = ({ comparison }: Section): Cell =>
     comparison?.accuracy.verdict === "invalid"
@@ -172,8 +172,8 @@ function sectionTables(title: string, unit: string, sections: [name: string, Sec
       ["change", change],
     ]),
     tableOf([
-      ...Object.keys(methodNames).map((method): [string, (section: Section) => Cell] => [
-        `${method}@${most}`,
+      ...methods.map((method): [string, (section: Section) => Cell] => [
+        `${method}@${k}`,
         (section) => picked(method, section),
       ]),
       ["ECE", ({ model }) => model.sampled?.calibration?.ece.toFixed(3)],

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { exportModel } from "../api/export.js";
+import { shellPath } from "../base/paths.js";
 import type { ExportConfig, ExportResult } from "../export/export.js";
 import { exportConfigShape } from "../export/export.js";
 import { addConfigFlags, configFromFlags } from "./config-flags.js";
-import { shellPath } from "./format.js";
 import { terminalReporter } from "./reporter.js";
 import { print, printable } from "./terminal.js";
 

@@ -3,8 +3,8 @@ import { join, resolve } from "node:path";
 import type { Command } from "commander";
 import { InputError } from "../base/errors.js";
 import { writeLines } from "../base/json-lines.js";
-import { packagePath } from "../base/paths.js";
-import { commandName, shellPath } from "./format.js";
+import { packagePath, shellPath } from "../base/paths.js";
+import { commandName } from "./format.js";
 import { dateRows, parcelRows } from "./init-rows.js";
 import { print, printable, table } from "./terminal.js";
 

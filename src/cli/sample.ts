@@ -1,13 +1,14 @@
 import { dirname } from "node:path";
 import type { Command } from "commander";
 import { sample } from "../api/measure.js";
+import { shellPath } from "../base/paths.js";
 import type { FormatName } from "../config/sample.js";
 import { sampleConfigShape } from "../config/sample.js";
 import type { SampleResult } from "../sample/sample.js";
 import { percent } from "../stats/figures.js";
 import { addConfigFlags } from "./config-flags.js";
 import { configOf, noteIfStopped } from "./eval-config.js";
-import { commandName, shellPath } from "./format.js";
+import { commandName } from "./format.js";
 import { terminalReporter } from "./reporter.js";
 import { print, printable, table } from "./terminal.js";
 

@@ -1,10 +1,11 @@
 // What `rlvr train` prints when a pipeline ends.
 
 import type { TrainResult } from "../api/train.js";
+import { shellPath } from "../base/paths.js";
 import type { SetResult, StageResult } from "../pipeline/results.js";
 import { bounds, count, describeChange, percent, points } from "../stats/figures.js";
 import { describeVerdict } from "../stats/verdict.js";
-import { commandName, shellPath } from "./format.js";
+import { commandName } from "./format.js";
 import { printable, table } from "./terminal.js";
 
 function describeWork({ method, steps, files }: StageResult): string {

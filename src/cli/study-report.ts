@@ -1,12 +1,13 @@
 // What `rlvr study` prints.
 
 import { groupBy } from "../base/arrays.js";
+import { shellPath } from "../base/paths.js";
 import { describeEnding } from "../store/ending.js";
 import { isShare } from "../study/endpoints.js";
 import type { ContrastReport, StudyReport } from "../study/records.js";
 import { change, figure, intervalText } from "../study/sentences.js";
 import type { StudyResult } from "../study/study.js";
-import { commandName, shellPath } from "./format.js";
+import { commandName } from "./format.js";
 import { printable, table } from "./terminal.js";
 
 export function describeCells({ cells }: StudyReport): string {

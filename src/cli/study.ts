@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { study } from "../api/study.js";
 import { InputError } from "../base/errors.js";
+import { shellPath } from "../base/paths.js";
 import { readStudyFile, type StudyConfig } from "../study/config.js";
 import { isStudy, readStudyReport } from "../study/reader.js";
 import type { StudyResult } from "../study/study.js";
-import { commandName, shellPath } from "./format.js";
+import { commandName } from "./format.js";
 import { applySettings, setOption } from "./options.js";
 import { terminalReporter } from "./reporter.js";
 import { describeCells, describeStudy } from "./study-report.js";

@@ -1,6 +1,7 @@
 // What `rlvr train` prints while it runs and when it ends.
 
 import { mean } from "../base/arrays.js";
+import { shellPath } from "../base/paths.js";
 import { trainsScorer } from "../objective/presets.js";
 import { count, describeChange, percent, points, signed } from "../stats/figures.js";
 import { describeFormatShare, describeVerdict, verdictOf } from "../stats/verdict.js";
@@ -9,7 +10,7 @@ import type { LoopEvents } from "../train/method.js";
 import type { RunResult } from "../train/train.js";
 import { detectors } from "../train/warnings/detectors.js";
 import { stopKind } from "../train/warnings/watcher.js";
-import { commandName, duration, shellPath } from "./format.js";
+import { commandName, duration } from "./format.js";
 import { habitSection } from "./habit-report.js";
 import { excerpt, note, printable, status, table } from "./terminal.js";
 

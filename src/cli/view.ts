@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { shellPath } from "../base/paths.js";
 import { defaultPort } from "../web/server.js";
 import { type DashboardFile, defaultCompletionsMb, view } from "../web/view.js";
-import { shellPath } from "./format.js";
 import { note, print, printable, warn } from "./terminal.js";
 
 interface Flags {

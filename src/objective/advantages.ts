@@ -34,13 +34,22 @@ interface Estimate {
 }
 
 /** From 0 to 1 over the last tokens before the cap: by default its last fifth, as in DAPO. */
-function overrun(
-  { length, longestReply = length }: Completion,
-  { settings: { overlong }, maxTokens }: AdvantageOptions,
-): number {
+function overrunOf(replyTokens: number, { overlong }: OnlineSettings, maxTokens: number): number {
   if (!overlong) return 0;
   const tokens = overlong.tokens === "auto" ? Math.ceil(maxTokens / 5) : overlong.tokens;
-  return Math.min(1, Math.max(0, (longestReply - (maxTokens - tokens)) / tokens));
+  return Math.min(1, Math.max(0, (replyTokens - (maxTokens - tokens)) / tokens));
+}
+
+function overrun(
+  { length, longestReply = length }: Completion,
+  { settings, maxTokens }: AdvantageOptions,
+): number {
+  return overrunOf(longestReply, settings, maxTokens);
+}
+
+/** What a reply of so many tokens takes off its episode's reward. */
+export function overlongPenalty(replyTokens: number, settings: OnlineSettings, maxTokens: number): number {
+  return settings.overlong ? settings.overlong.penalty * overrunOf(replyTokens, settings, maxTokens) : 0;
 }
 
 export function hasRewardKl({ kl }: OnlineSettings): boolean {

@@ -73,15 +73,33 @@ function lessBaseline(rewards: readonly number[][], baseline: Estimator["baselin
   return rewards.map((group) => group.map(() => at(flat, taken++)));
 }
 
+function divisorsOf(rewards: readonly number[][], scale: Estimator["scale"]): number[] {
+  const batchStd = stdOf(rewards.flat());
+  return rewards.map((group) =>
+    scale === "none" ? 1 : (scale === "group" ? stdOf(group) : batchStd) + epsilon,
+  );
+}
+
 /** `rewards` is [group][completion]. Without values to read, a critic counts as the batch's mean. */
 export function estimateAdvantages(rewards: readonly number[][], { baseline, scale }: Estimator): number[][] {
-  const advantages = lessBaseline(rewards, baseline);
-  if (scale === "none") return advantages;
-  const batchStd = stdOf(rewards.flat());
-  return advantages.map((group, index) => {
-    const divisor = (scale === "group" ? stdOf(at(rewards, index)) : batchStd) + epsilon;
-    return group.map((value) => value / divisor);
-  });
+  const divisors = divisorsOf(rewards, scale);
+  return lessBaseline(rewards, baseline).map((group, index) =>
+    group.map((value) => value / at(divisors, index)),
+  );
+}
+
+/** What `estimateAdvantages` takes off each reward, and then divides by. */
+export function baselinesAndDivisors(
+  rewards: readonly number[][],
+  { baseline, scale }: Estimator,
+): { baseline: number; divisor: number }[][] {
+  const divisors = divisorsOf(rewards, scale);
+  return lessBaseline(rewards, baseline).map((group, index) =>
+    group.map((value, row) => ({
+      baseline: at(at(rewards, index), row) - value,
+      divisor: at(divisors, index),
+    })),
+  );
 }
 
 export function overTokens(advantage: number, completion: Completion): Float64Array {

@@ -71,6 +71,30 @@ export function baseUnder(
   return !prompt || !own || isDeepStrictEqual(own, prompt) ? baseName : `${baseName}:${digest(prompt)}`;
 }
 
+/** What the model `name` added to the model `earlier`, on each set. */
+export function compareStages(
+  earlier: string,
+  name: string,
+  measures: ReadonlyMap<string, Measures>,
+): Comparison[] {
+  const own = measures.get(name);
+  const other = measures.get(earlier === baseName ? baseUnder(own?.prompt, measures) : earlier);
+  if (!own || !other) return [];
+  const isAlike = !own.prompt || !other.prompt || isDeepStrictEqual(own.prompt, other.prompt);
+  const unlike = isAlike ? undefined : "The two stages were measured under different prompts.";
+  return own.sets.flatMap(({ set, tags, correct }, index): Comparison[] => {
+    const before = at(other.sets, index).correct;
+    const rows = correct.map((after, row) => ({
+      problem: String(row),
+      ...tags?.[row],
+      before: before[row],
+      after,
+    }));
+    const change = compareProblems(rows, { unlike });
+    return change.pairs > 0 ? [{ set, measure: "accuracy", ...change }] : [];
+  });
+}
+
 /** The table's entries for the model `name`. Empty if it has not been measured. */
 export function summarise(
   name: string,

@@ -12,7 +12,7 @@ import type { OnlineSettings } from "../objective/presets.js";
 import { sumReward } from "../objective/reward.js";
 import type { Completion, Metrics, Term } from "../objective/types.js";
 import { RunReader } from "../store/run-reader.js";
-import type { RolloutRecord } from "../store/run-records.js";
+import type { RolloutRecord, RunManifest } from "../store/run-records.js";
 import { scoresOf } from "../store/stored-scores.js";
 import type { RewardOptions } from "../verify/spec.js";
 import { fullSpec, outcomeIndex } from "../verify/spec.js";
@@ -79,6 +79,19 @@ function termSpecs(config: Settings): RewardOptions[] {
   ];
 }
 
+/** `names` are the terms in a rollout, which lists them in the config's order, as they were named on loading. */
+export function termsOfRun(config: RunManifest["config"], names: readonly string[]): Term[] {
+  const specs = termSpecs(config as unknown as Settings);
+  const unclaimed = names.filter((name) => !specs.some((spec) => spec.name === name));
+  return specs.map(({ name, weight = 1, credit, shuffle }, index) => ({
+    name: name ?? unclaimed.shift() ?? "",
+    weight,
+    outcome: index === outcomeIndex(specs),
+    credit: parseInput(creditSchema.optional(), credit, "the run's credit"),
+    shuffle,
+  }));
+}
+
 export function rewardsOfRun(folder: string): StoredRewards {
   const run = new RunReader(folder);
   const { config } = run.manifest();
@@ -92,17 +105,7 @@ export function rewardsOfRun(folder: string): StoredRewards {
   }));
   const first = steps.find(({ groups }) => groups.length > 0)?.groups[0]?.[0];
   if (!first) throw new InputError(`${folder} has stored no rollouts yet`);
-  // The rollouts list the terms in the config's order, and only they have the names that were given on loading.
-  const names = Object.keys(first.scores);
-  const specs = termSpecs(config as unknown as Settings);
-  const unclaimed = names.filter((name) => !specs.some((spec) => spec.name === name));
-  const terms = specs.map(({ name, weight = 1, credit, shuffle }, index) => ({
-    name: name ?? unclaimed.shift() ?? "",
-    weight,
-    outcome: index === outcomeIndex(specs),
-    credit: parseInput(creditSchema.optional(), credit, `${folder}: credit`),
-    shuffle,
-  }));
+  const terms = termsOfRun(config, Object.keys(first.scores));
   return { steps, original: { terms, settings }, seed: Number(config.seed), notes: [] };
 }
 

@@ -75,6 +75,8 @@ export interface RolloutRecord {
 export interface EvaluatedRow extends Partial<ProblemTag> {
   prompt: Prompt;
   expected?: unknown;
+  /** What an offline method would train towards: the row's completion, or its chosen one. */
+  target?: Prompt;
   /** The greedy completion. */
   completion?: string;
   /** So that a changed reward can grade it again. */

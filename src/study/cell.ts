@@ -9,6 +9,7 @@ import type { Reporter } from "../base/progress.js";
 import { type RunOptions, trainRun } from "../train/train.js";
 import type { RunConfig } from "./config.js";
 import { essentialHashOf, Fingerprinter } from "./fingerprint.js";
+import { lockOf } from "./reader.js";
 import { stateOf } from "./report.js";
 
 export interface CellJob {
@@ -26,10 +27,6 @@ export interface CellJob {
 /** What a cell's process tells the study. */
 export type CellMessage =
   { progress: string; transient: boolean } | { warning: string } | { failure: string; isInput: boolean };
-
-function lockOf(out: string): string {
-  return `${out}.lock`;
-}
 
 /** Whether some process is training the cell in `out` at this moment. */
 export async function isTaken(out: string): Promise<boolean> {

@@ -12,6 +12,11 @@ export const studyLayout = {
   cells: "cells",
 } as const;
 
+/** The lock of the cell in the folder `out`, which is held while some process trains it. */
+export function lockOf(out: string): string {
+  return `${out}.lock`;
+}
+
 export function isStudy(folder: string): boolean {
   return existsSync(join(folder, studyLayout.manifest));
 }

@@ -3,7 +3,7 @@
 import { at, mean } from "../base/arrays.js";
 import { openingIn } from "../data/episode.js";
 import { promptKey } from "../data/problem.js";
-import type { Row } from "../data/types.js";
+import type { Prompt, Row } from "../data/types.js";
 import { splitByFormat } from "../evaluate/format-share.js";
 import { answerGreedily, greedyRequests, greedySource } from "../evaluate/greedy.js";
 import type { Score } from "../stats/paired.js";
@@ -24,6 +24,7 @@ export async function evaluateRows(
     (row, index): EvaluatedRow => ({
       prompt: row.prompt ?? textFormat.prompter.messages(row),
       expected: row.answer,
+      ...(measures && { target: (row.completion ?? row.chosen) as Prompt | undefined }),
       ...measures?.[index],
     }),
   );

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { evaluationLayout, readProblems, readReport } from "../evaluate/report/files.js";
 import { percent } from "../stats/figures.js";
 import { confine, stampOf } from "./confine.js";
@@ -21,10 +21,12 @@ export class EvaluationItem implements Item {
   }
 
   describe(): ReturnType<Item["describe"]> {
-    const { names, comparison, accuracy, warnings, createdAt } = readReport(this.#folder);
+    const { names, comparison, accuracy, warnings, createdAt, model } = readReport(this.#folder);
+    const samples = model.sampled ? `, ${model.sampled.samples} samples` : "";
     return {
       state: "finished",
       createdAt,
+      label: `evaluation on ${basename(names.data)}${samples}`,
       about: `${names.model}${names.baseline ? ` against ${names.baseline}` : ""}, on ${names.data}`,
       headline: comparison && { ...comparison.accuracy, set: names.data, measure: "accuracy" },
       result: `${percent(accuracy)} right`,

@@ -1,7 +1,7 @@
 // What the page is given, by the server or inside an exported file. JSON has no infinity: such a bound is null.
 import type { Prompt } from "../data/types.js";
 import type { EvalReport } from "../evaluate/report/types.js";
-import type { Metrics } from "../objective/types.js";
+import type { Metrics, Term } from "../objective/types.js";
 import type { StageResult } from "../pipeline/results.js";
 import type {
   BestCheckpoint,
@@ -18,6 +18,9 @@ import type { LintFinding } from "../verify/lint.js";
 
 export type State = "running" | "stopped" | "failed" | "finished" | "unreadable";
 
+/** The dashboard also compares rewards, where they say more than right or wrong. */
+export type Measured = Omit<Comparison, "measure"> & { measure: Comparison["measure"] | "reward" };
+
 /** A line in the list of all that is shown. */
 export interface Entry {
   /** Its path below what the given folders have in common. The server takes these, and never a path. */
@@ -32,12 +35,23 @@ export interface Entry {
   about: string;
   /** How it ended, in a sentence, if that was not by finishing. */
   ending?: string;
+  /** The command that goes on with it. */
+  resume?: string;
+  /** A name for the list, where its folder's is only a hash. */
+  label?: string;
+  /** A cell of an earlier design, which its study no longer counts. */
+  superseded?: boolean;
   createdAt?: string;
   progress?: { done: number; all: number };
+  /** On every set and measure. */
+  comparisons?: Comparison[];
+  /** The first of them, or for a cell the one on its study's primary endpoint. */
   headline?: Comparison;
   /** The result in a few words, where no one figure gives it. */
   result?: string;
+  /** With those of its stages or cells. */
   warnings: number;
+  deviations?: number;
 }
 
 export interface Catalog {
@@ -52,7 +66,7 @@ export type Change = "gained" | "lost" | "wrong" | "right" | "unjudged";
 export interface HeldOut {
   set: string;
   step: number;
-  comparisons: Comparison[];
+  comparisons: Measured[];
   changes: Record<Change, number>;
 }
 
@@ -73,6 +87,9 @@ export interface RunView {
   warnings: RunWarning[];
   /** What the reward terms did to the advantages, over all steps so far. */
   diagnosis: { metrics: Metrics; sentences: string[] };
+  /** The rewards, once a step has stored rollouts. */
+  terms: Pick<Term, "name" | "weight" | "outcome">[];
+  habits?: RunSummary["habits"];
   hasRollouts: boolean;
   kept?: Kept;
 }
@@ -94,8 +111,8 @@ export const evaluationSides = { before: 0, after: 1 };
 
 export interface StagesView {
   kind: "stages";
-  /** The base, then each finished stage, with its run's id. */
-  stages: (StageResult & { run?: string })[];
+  /** The base, then each finished stage, with its run's id and what it added to the model before it. */
+  stages: (StageResult & { run?: string; added?: Comparison[] })[];
 }
 
 export interface StudyView {
@@ -103,6 +120,8 @@ export interface StudyView {
   report?: StudyReport;
   /** By the name of each cell that has started, its run's id. */
   runs: Record<string, string>;
+  /** The endpoints on which lower is better. */
+  costs: string[];
 }
 
 export type ItemView = RunView | EvaluationView | StagesView | StudyView;
@@ -113,6 +132,8 @@ export type Finding = LintFinding & { quote: string };
 export interface Rollout extends Omit<RolloutRecord, "step" | "group" | "row" | "prompt" | "expected"> {
   /** Present if there is a linter among the rewards. */
   findings?: Finding[];
+  /** The advantage is (rewardScale × (reward − penalty) − baseline) / divisor, if those two are given. */
+  workings?: { penalty: number; rewardScale: number; baseline?: number; divisor?: number };
 }
 
 export interface Answer extends EvaluatedRow {
@@ -142,11 +163,16 @@ export interface Group {
 
 export type VerdictFilter = "right" | "wrong" | "truncated" | "unjudged" | "mixed" | "no-signal";
 
-export interface GroupQuery {
+export interface TextQuery {
+  text?: string;
+  /** By default, prompts and the rewards' reasons are searched too. */
+  within?: "completions";
+}
+
+export interface GroupQuery extends TextQuery {
   step?: number;
   row?: number;
   verdict?: VerdictFilter;
-  text?: string;
   /** Where the last page ended. The search runs from the newest step to the oldest. */
   from?: { step: number; group: number };
 }
@@ -158,13 +184,20 @@ export interface GroupPage {
   next?: GroupQuery["from"];
 }
 
-export interface ProblemQuery {
+export interface ProblemQuery extends TextQuery {
   set: string;
   before: number;
   after: number;
   change?: Change;
-  text?: string;
   offset: number;
+}
+
+/** Another run's answers at `otherStep`, against this one's at `step`. */
+export interface RivalQuery {
+  set: string;
+  step: number;
+  other: string;
+  otherStep: number;
 }
 
 export interface ProblemPage {

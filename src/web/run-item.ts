@@ -2,22 +2,26 @@
 
 import { existsSync } from "node:fs";
 import { at, groupBy } from "../base/arrays.js";
+import { InputError } from "../base/errors.js";
 import { readLastLine } from "../base/json-lines.js";
 import { isHeld } from "../base/lock.js";
 import { isRecord } from "../base/objects.js";
 import { summariseDiagnostics } from "../objective/diagnostic-summary.js";
 import type { OnlineSettings } from "../objective/presets.js";
+import { termsOfRun } from "../replay/stored-rewards.js";
 import { wilsonInterval } from "../stats/intervals.js";
+import { compareProblems } from "../stats/problems.js";
 import { type layout, RunReader } from "../store/run-reader.js";
-import type { Evaluation, RunManifest, StepMetrics } from "../store/run-records.js";
+import type { Comparison, Evaluation, RunManifest, StepMetrics } from "../store/run-records.js";
 import { runTotals } from "../store/run-totals.js";
-import { compareRows } from "../train/evaluated-rows.js";
+import { compareRows, tagOf } from "../train/evaluated-rows.js";
 import { confine, stampOf } from "./confine.js";
 import { lintAnswer, linterOf } from "./findings.js";
 import type { Item, Linter } from "./item.js";
-import type { Answer, Change, Group, HeldOut, Problem, RunView } from "./protocol.js";
+import type { Answer, Change, Group, HeldOut, Measured, Problem, RunView } from "./protocol.js";
 import { countChanges, pairRows } from "./search.js";
 import { forSharing, shownState } from "./state.js";
+import { withWorkings } from "./workings.js";
 
 export function methodOf({ algorithm }: RunManifest["config"]): string {
   return String((isRecord(algorithm) ? (algorithm.use ?? algorithm.kind) : algorithm) ?? "");
@@ -61,8 +65,23 @@ function withInterval(evaluation: Evaluation): RunView["evaluations"][number] {
   return { ...evaluation, low, high };
 }
 
+/** Partial credit can rise while no answer becomes wholly right, so then the rewards are compared too. */
+function compareRewards(set: string, problems: readonly Problem[]): Measured[] {
+  const rows = problems.map(({ before, after }) => ({
+    ...tagOf(after),
+    before: before?.reward,
+    after: after.reward,
+  }));
+  const isPartial = (reward: unknown): boolean => typeof reward === "number" && reward !== 0 && reward !== 1;
+  if (!rows.some(({ before, after }) => isPartial(before) || isPartial(after))) return [];
+  const change = compareProblems(rows, { measure: "reward" });
+  return change.pairs > 0 ? [{ set, measure: "reward", ...change }] : [];
+}
+
 export class RunItem extends RunReader implements Item {
   readonly kind = "run";
+  /** For the settings that resuming can't change, since a search reads thousands of steps. */
+  #config?: RunManifest["config"];
 
   stamp(): string {
     const parts = ["manifest", "metrics", "evaluations", "probes", "warnings", "summary", "ending"] as const;
@@ -73,12 +92,15 @@ export class RunItem extends RunReader implements Item {
     const { config, model, createdAt } = this.manifest();
     const summary = this.summary();
     const done = summary?.steps ?? this.lastStep();
+    const live = (): Comparison[] => this.#heldOut(this.evaluations()).flatMap((set) => set.comparisons);
+    const comparisons = summary?.comparisons ?? live();
     return {
       ...this.#state(),
       createdAt,
       about: `${methodOf(config)} on ${forSharing(model.name)}`,
       progress: { done, all: summary ? done : Number(config.steps) },
-      headline: (summary?.comparisons ?? this.#heldOut(this.evaluations())[0]?.comparisons)?.[0],
+      comparisons,
+      headline: comparisons[0],
       warnings: this.warnings().length,
     };
   }
@@ -96,7 +118,10 @@ export class RunItem extends RunReader implements Item {
       steps: history.map(({ step }) => step),
       columns: columnsOf(history),
       evaluations: evaluations.map(withInterval),
-      heldOut: sets.map(({ problems: _, ...set }) => set),
+      heldOut: sets.map(({ problems, ...set }) => ({
+        ...set,
+        comparisons: [...set.comparisons, ...compareRewards(set.set, problems)],
+      })),
       samples: pickSamples(sets[0]?.problems ?? []).map(({ before, after, ...problem }) => {
         return { ...problem, before: lintAnswer(before, linter), after: lintAnswer(after, linter) };
       }),
@@ -105,6 +130,8 @@ export class RunItem extends RunReader implements Item {
       probes: this.probes().map(({ step, perplexity }) => ({ step, perplexity })),
       warnings: runTotals(this, history).warnings,
       diagnosis: this.#diagnosis(manifest, history),
+      terms: this.#terms(manifest, history),
+      habits: summary?.habits,
       hasRollouts: existsSync(this.path("rollouts")),
     };
   }
@@ -114,7 +141,9 @@ export class RunItem extends RunReader implements Item {
   }
 
   answers(step: number, set: string): Answer[] {
-    return this.evaluatedRows(step, set);
+    // The name becomes part of a path, so only the run's own are taken.
+    if (this.evaluations().some((evaluation) => evaluation.set === set)) return this.evaluatedRows(step, set);
+    throw new InputError(`This run has no held-out set named ${set}.`);
   }
 
   linter(): Linter | undefined {
@@ -122,11 +151,13 @@ export class RunItem extends RunReader implements Item {
   }
 
   groups(step: number): Group[] {
-    return [...groupBy(this.rollouts(step), ({ group }) => group)].map(([group, records]) => {
+    const groups = [...groupBy(this.rollouts(step), ({ group }) => group)].map(([group, records]) => {
       const { row, prompt, expected } = at(records, 0);
       const rollouts = records.map(({ step, group, row, prompt, expected, ...rollout }) => rollout);
       return { step, group, row, prompt, expected, rollouts };
     });
+    this.#config ??= this.manifest().config;
+    return withWorkings(groups, this.#config.algorithm as OnlineSettings, Number(this.#config.maxTokens));
   }
 
   protected override path(part: keyof typeof layout, ...inside: string[]): string {
@@ -142,7 +173,9 @@ export class RunItem extends RunReader implements Item {
   }
 
   /** Each set before training, against the weights that the run keeps: so far, those last evaluated. */
-  #heldOut(evaluations: readonly Evaluation[]): (HeldOut & { problems: Problem[] })[] {
+  #heldOut(
+    evaluations: readonly Evaluation[],
+  ): (HeldOut & { comparisons: Comparison[]; problems: Problem[] })[] {
     const summary = this.summary();
     const sets = [...groupBy(evaluations, ({ set }) => set)];
     // Early stopping's own set comes last. It chooses the step, and so proves no gain.
@@ -157,6 +190,12 @@ export class RunItem extends RunReader implements Item {
       const comparisons = stored ?? (before.length === after.length ? compareRows(set, before, after) : []);
       return [{ set, step, comparisons, problems, changes: countChanges(problems) }];
     });
+  }
+
+  #terms({ config }: RunManifest, history: readonly StepMetrics[]): RunView["terms"] {
+    const [first] = history.length > 0 ? this.rollouts(at(history, -1).step) : [];
+    const terms = first ? termsOfRun(config, Object.keys(first.terms)) : [];
+    return terms.map(({ name, weight, outcome }) => ({ name, weight, outcome }));
   }
 
   #diagnosis({ config }: RunManifest, history: readonly StepMetrics[]): RunView["diagnosis"] {

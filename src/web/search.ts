@@ -1,5 +1,5 @@
 // Filters over rollouts and held-out rows. The server runs them on a run's files, and an exported page on its own data.
-import type { Prompt } from "../data/types.js";
+import { compareProblems, type ProblemComparison } from "../stats/problems.js";
 import type {
   Answer,
   Change,
@@ -10,6 +10,7 @@ import type {
   ProblemPage,
   ProblemQuery,
   Rollout,
+  TextQuery,
   VerdictFilter,
 } from "./protocol.js";
 
@@ -33,23 +34,27 @@ const verdictTests: Record<VerdictFilter, (rollout: Rollout, group: Group) => bo
   "no-signal": (_, group) => !hasSignal(group),
 };
 
-function textsOf(prompt: Prompt): string[] {
+function textsOf(prompt: string | readonly { content: string }[]): string[] {
   return typeof prompt === "string" ? [prompt] : prompt.map(({ content }) => content);
 }
 
-/** Whether any of the texts holds `text`, whatever the case. */
-function finder(text = ""): (texts: (string | undefined)[]) => boolean {
+type Texts = (string | undefined)[];
+
+/** Whether the completions, or unless the query rules them out the other texts, hold its text in any case. */
+function finder({ text = "", within }: TextQuery): (completions: Texts, others: Texts) => boolean {
   const sought = text.toLowerCase();
-  return (texts) => sought === "" || texts.some((each) => each?.toLowerCase().includes(sought));
+  return (completions, others) =>
+    sought === "" ||
+    [...completions, ...(within ? [] : others)].some((each) => each?.toLowerCase().includes(sought));
 }
 
 /** `steps` rise. */
 export function findGroups(
   steps: readonly number[],
   read: (step: number) => Group[],
-  { step: only, row, verdict, text, from }: GroupQuery,
+  { step: only, row, verdict, from, ...textQuery }: GroupQuery,
 ): GroupPage {
-  const holds = finder(text);
+  const holds = finder(textQuery);
   const groups: GroupPage["groups"] = [];
   const deadline = performance.now() + sliceMilliseconds;
   const wanted = steps.filter((step) => step === (only ?? step) && step <= (from?.step ?? step)).reverse();
@@ -57,17 +62,16 @@ export function findGroups(
     if (index > 0 && performance.now() > deadline) return { groups, next: { step, group: 0 } };
     for (const group of read(step)) {
       if ((step === from?.step && group.group < from.group) || group.row !== (row ?? group.row)) continue;
-      const inPrompt = holds(textsOf(group.prompt));
-      const matches = group.rollouts.map(
-        (rollout) =>
-          (!verdict || verdictTests[verdict](rollout, group)) &&
-          (inPrompt ||
-            holds([
-              rollout.completion,
-              ...(rollout.episode?.messages.map(({ content }) => content) ?? []),
-              ...Object.values(rollout.terms).map(({ reason }) => reason),
-            ])),
-      );
+      const matches = group.rollouts.map((rollout) => {
+        if (verdict && !verdictTests[verdict](rollout, group)) return false;
+        const messages = rollout.episode?.messages ?? [];
+        const replies = messages.filter(({ role }) => role === "assistant").map(({ content }) => content);
+        const reasons = Object.values(rollout.terms).map(({ reason }) => reason);
+        return holds(
+          [rollout.completion, ...replies],
+          [...textsOf(group.prompt), ...textsOf(messages), ...reasons],
+        );
+      });
       if (!matches.includes(true)) continue;
       if (groups.length === groupsPerPage) return { groups, next: { step, group: group.group } };
       groups.push({ ...group, matches });
@@ -98,9 +102,9 @@ export function countChanges(problems: readonly Problem[]): Record<Change, numbe
 }
 
 export function findProblems(read: (step: number) => Answers, query: ProblemQuery): ProblemPage {
-  const holds = finder(query.text);
+  const holds = finder(query);
   const found = pairRows(read(query.before), read(query.after)).filter(({ before, after }) =>
-    holds([...textsOf(after.prompt), before?.completion, after.completion, before?.reason, after.reason]),
+    holds([before?.completion, after.completion], [...textsOf(after.prompt), before?.reason, after.reason]),
   );
   const chosen = found.filter(({ change }) => change === (query.change ?? change));
   return {
@@ -108,4 +112,20 @@ export function findProblems(read: (step: number) => Answers, query: ProblemQuer
     changes: countChanges(found),
     total: chosen.length,
   };
+}
+
+/** The accuracy of `other` less that of `own`. Null unless both answered the same rows. */
+export function compareAnswers(own: Answers, other: Answers): ProblemComparison | null {
+  const isSameRow = (answer: Answer | null, row: number): boolean =>
+    JSON.stringify([answer?.prompt, answer?.expected]) ===
+    JSON.stringify([own[row]?.prompt, own[row]?.expected]);
+  if (own.length !== other.length || !other.every(isSameRow)) return null;
+  const rows = own.map((answer, row) => ({
+    problem: answer?.problem ?? JSON.stringify(answer?.prompt),
+    trainedOn: answer?.trainedOn || other[row]?.trainedOn,
+    before: answer?.correct,
+    after: other[row]?.correct,
+  }));
+  const change = compareProblems(rows);
+  return change.pairs > 0 ? change : null;
 }

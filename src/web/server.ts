@@ -12,27 +12,30 @@ import type { Collection } from "./collection.js";
 import { lintAnswer, lintGroups } from "./findings.js";
 import { pageHtml } from "./html.js";
 import type { Catalog } from "./protocol.js";
-import { findGroups, findProblems } from "./search.js";
+import { compareAnswers, findGroups, findProblems } from "./search.js";
 
 export const defaultPort = 7587;
 const address = "127.0.0.1";
 
 const count = z.int().nonnegative();
+const textQuery = { text: z.string().optional(), within: z.literal("completions").optional() };
 const groupQuery = z.object({
   step: count.optional(),
   row: count.optional(),
   verdict: z.enum(["right", "wrong", "truncated", "unjudged", "mixed", "no-signal"]).optional(),
-  text: z.string().optional(),
+  ...textQuery,
   from: z.object({ step: count, group: count }).optional(),
 });
 const problemQuery = z.object({
-  set: z.string().regex(/^[^/\\\0]*$/),
+  set: z.string(),
   before: count,
   after: count,
   change: z.enum(["gained", "lost", "wrong", "right", "unjudged"]).optional(),
-  text: z.string().optional(),
+  ...textQuery,
   offset: count,
 });
+
+const rivalQuery = z.object({ set: z.string(), step: count, other: z.string(), otherStep: count });
 
 function queryOf<Schema extends z.ZodType>({ req }: Context, schema: Schema): z.output<Schema> {
   let query: unknown;
@@ -75,6 +78,11 @@ function routes(collection: Collection): Hono {
         return { ...problem, before: lintAnswer(before, linter), after: lintAnswer(after, linter) };
       });
       return context.json({ ...page, problems });
+    })
+    .get("/api/rival", (context) => {
+      const { set, step, other, otherStep } = queryOf(context, rivalQuery);
+      const own = collection.run(idOf(context)).answers(step, set);
+      return context.json(compareAnswers(own, collection.run(other).answers(otherStep, set)));
     })
     .onError((error, context) => context.text(messageOf(error), error instanceof InputError ? 400 : 500));
 }

@@ -11,8 +11,10 @@ import { blockText, pageHtml } from "./html.js";
 import {
   blockName,
   type Catalog,
+  type Entry,
   type EvaluationView,
   evaluationSides,
+  type ItemView,
   type Kept,
   type RunView,
 } from "./protocol.js";
@@ -45,6 +47,16 @@ function contentsOf(view: RunView | EvaluationView): Kept {
   return { steps: [], evaluations: sets.flatMap((set) => sides.map((step) => ({ step, set }))) };
 }
 
+function missingFrom(
+  view: RunView | EvaluationView,
+): Omit<DashboardFile["partial"][number], "run"> | undefined {
+  const all = contentsOf(view);
+  const [steps, stepsKept] = [all.steps.length, view.kept?.steps.length ?? 0];
+  const [evaluations, evaluationsKept] = [all.evaluations.length, view.kept?.evaluations.length ?? 0];
+  const isWhole = stepsKept === steps && evaluationsKept === evaluations;
+  return isWhole ? undefined : { stepsKept, steps, evaluationsKept, evaluations };
+}
+
 /** Adds an item's completions until the budget is spent. */
 function addCompletions(
   { blocks, collection, id }: { blocks: Blocks; collection: Collection; id: string },
@@ -75,15 +87,15 @@ function addCompletions(
   const sets = [...groupBy(evaluations, ({ set }) => set).values()].map((own) => {
     return [...new Set([...own.filter(({ step }) => step === best), at(own, 0), ...spreadOrder(own)])];
   });
-  sets
-    .flatMap((own) => own.slice(0, 2))
-    .every((each) => addAnswers(steps.length ? budget / 2 : budget, each));
+  const ends = sets.flatMap((own) => own.slice(0, 2));
+  ends.every((each) => addAnswers(steps.length ? budget / 2 : budget, each));
   for (const step of spreadOrder(steps)) {
     const groups = lintGroups(collection.run(id).groups(step), linter);
     if (!add(budget, blockName("groups", id, step), groups)) break;
     kept.steps.push(step);
   }
-  sets.flatMap((own) => own.slice(2)).every((each) => addAnswers(budget, each));
+  const rest = [...ends.slice(kept.evaluations.length), ...sets.flatMap((own) => own.slice(2))];
+  rest.every((each) => addAnswers(budget, each));
   kept.steps.sort((a, b) => a - b);
   kept.evaluations.sort((a, b) => a.step - b.step);
   return { kept, used };
@@ -95,30 +107,43 @@ export function writeSingleFile(
 ): DashboardFile {
   const entries = collection.entries();
   const blocks: Blocks = new Map();
-  const partial: DashboardFile["partial"] = [];
-  const readable = entries.filter(({ state }) => state !== "unreadable");
-  let sharers = readable.filter(({ kind }) => kind === "run" || kind === "evaluation").length;
-  let left = budget;
-  for (const entry of readable) {
-    const { id } = entry;
+  const views = new Map<string, ItemView>();
+  const leaveOut = (entry: Entry, error: unknown): void => {
+    Object.assign(entry, { state: "unreadable", about: messageOf(error) });
+    views.delete(entry.id);
+  };
+  for (const entry of entries.filter(({ state }) => state !== "unreadable")) {
     try {
-      const view = collection.view(id);
-      if (view.kind === "run" || view.kind === "evaluation") {
-        const { kept, used } = addCompletions({ blocks, collection, id }, view, left / sharers--);
-        view.kept = kept;
-        left -= used;
-        const all = contentsOf(view);
-        const [steps, stepsKept] = [all.steps.length, kept.steps.length];
-        const [evaluations, evaluationsKept] = [all.evaluations.length, kept.evaluations.length];
-        if (stepsKept < steps || evaluationsKept < evaluations) {
-          partial.push({ run: id, stepsKept, steps, evaluationsKept, evaluations });
-        }
-      }
-      blocks.set(blockName("item", id), blockText(view));
+      views.set(entry.id, collection.view(entry.id));
     } catch (error) {
-      Object.assign(entry, { state: "unreadable", about: messageOf(error) });
+      leaveOut(entry, error);
     }
   }
+  let wanting = entries.flatMap((entry) => {
+    const view = views.get(entry.id);
+    return view?.kind === "run" || view?.kind === "evaluation" ? [{ entry, view }] : [];
+  });
+  // Each gets an equal share. What those that fit leave over is shared among the rest, until none more fits.
+  for (let left = budget, before = Infinity; wanting.length < before; ) {
+    before = wanting.length;
+    const share = left / wanting.length;
+    wanting = wanting.filter(({ entry, view }) => {
+      try {
+        const { kept, used } = addCompletions({ blocks, collection, id: entry.id }, view, share);
+        view.kept = kept;
+        if (missingFrom(view)) return true;
+        left -= used;
+      } catch (error) {
+        leaveOut(entry, error);
+      }
+      return false;
+    });
+  }
+  const partial = wanting.flatMap(({ entry, view }) => {
+    const missing = missingFrom(view);
+    return missing ? [{ run: entry.id, ...missing }] : [];
+  });
+  for (const [id, view] of views) blocks.set(blockName("item", id), blockText(view));
   const unreadable = entries.filter(({ state }) => state === "unreadable");
   if (unreadable.length === entries.length) {
     throw new InputError(unreadable[0]?.about ?? "there is no run, evaluation or study in the given folders");

@@ -6,7 +6,7 @@ import { InputError } from "../base/errors.js";
 import { isHeld } from "../base/lock.js";
 import type { PipelineRecord } from "../pipeline/folder.js";
 import { pipelineEndingFile, readPipeline } from "../pipeline/folder.js";
-import { summarise } from "../pipeline/results.js";
+import { compareStages, summarise } from "../pipeline/results.js";
 import { count } from "../stats/figures.js";
 import { readEnding } from "../store/ending.js";
 import { layout, pipelineFile } from "../store/run-reader.js";
@@ -38,12 +38,15 @@ export class StagesItem implements Item {
     const ending = firstReleaseSplit && !existsSync(file) ? undefined : readEnding(file, lock);
     const all = Array.isArray(config.stages) ? config.stages.length : done.length;
     const last = this.view(() => undefined).stages.findLast(({ heldOut }) => heldOut?.[0]?.change);
-    const { set = "", change } = last?.heldOut?.[0] ?? {};
+    const comparisons = (last?.heldOut ?? []).flatMap(({ set, change }) =>
+      change ? [{ ...change, set, measure: "accuracy" as const }] : [],
+    );
     return {
       ...shownState({ running: isHeld(lock), finished: results !== undefined, ending }),
       about: `${count(all, "stage")}${typeof config.model === "string" ? ` from ${forSharing(config.model)}` : ""}`,
       progress: { done: done.length, all },
-      headline: change && { ...change, set, measure: "accuracy" },
+      comparisons,
+      headline: comparisons[0],
       warnings: 0,
     };
   }
@@ -53,7 +56,9 @@ export class StagesItem implements Item {
     const measured = new Map(measures.of);
 
     const stages = done.map(({ config, ...stage }, index) => {
+      const earlier = done.slice(0, index).findLast(({ name }) => measured.has(name))?.name ?? "base";
       return {
+        added: compareStages(earlier, stage.name, measured),
         ...forSharing(stage),
         method: stage.files ? "sample" : methodOf(config),
         run: idOf(join(this.#folder, `${index + 1}-${stage.name}`)),

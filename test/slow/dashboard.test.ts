@@ -1,23 +1,20 @@
-// The dashboard in real Chromium, on what the real commands write. Set SCREENSHOTS to a folder to keep a picture of each view.
+// The dashboard in real Chromium, on what the real commands write.
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Browser, Page } from "playwright-core";
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { train } from "../../src/api/train.js";
 import { evaluate } from "../../src/index.js";
 import { type Dashboard, view } from "../../src/web/view.js";
-import { launchChromium } from "../support/browser.js";
 import { rlvr, scratch } from "../support/cli.js";
+import { card, checkLook, openPage, shows, tab } from "../support/dashboard-page.js";
 import { lettersFile, trainGuesser } from "../support/letters.js";
 import { tinyStudy } from "../support/study.js";
 import { markup, publishedPairs, writeRun } from "../support/written-run.js";
 
 const runs = scratch();
 const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
-let browser: Browser;
 let dashboard: Dashboard;
 let config: Record<string, unknown>;
-let faults: string[] = [];
 
 beforeAll(async () => {
   const sizes = {
@@ -47,51 +44,11 @@ beforeAll(async () => {
     config: { system: markup },
     edit: ({ step, group }, place) => (step === 2 && group + place === 0 ? hostile : undefined),
   });
-  [browser, dashboard] = await Promise.all([launchChromium(), view({ paths: runs, port: 0 })]);
+  dashboard = await view({ paths: runs, port: 0 });
 });
-afterAll(() => Promise.all([browser?.close(), dashboard?.close()]));
-afterEach(async () => {
-  for (const context of browser.contexts()) await context.close();
-  const seen = faults;
-  faults = [];
-  expect(seen).toEqual([]);
-});
+afterAll(() => dashboard?.close());
 
-async function open(hash: string, options = {}, address = dashboard.url): Promise<Page> {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
-  page.setDefaultTimeout(60_000);
-  page.on("pageerror", (error) => faults.push(String(error)));
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on(
-    "request",
-    (request) => request.url().startsWith(address) || faults.push(`fetched ${request.url()}`),
-  );
-  await page.goto(`${address}#${hash}`);
-  return page;
-}
-
-const card = (page: Page, title: string) =>
-  page.locator(".card", { has: page.getByRole("heading", { name: title, exact: true }) });
-const tab = (page: Page, name: string) =>
-  page.getByRole("navigation", { name: "Views" }).getByText(name).click();
-const shows = (page: Page, text: string | RegExp) => page.getByText(text).first().waitFor();
-
-/** Each chart has a line on how to read it and has drawn something, and nothing is wider than the window. */
-async function checkLook(page: Page, name: string) {
-  for (const plot of await page.locator(".card:has(> .plot)").all()) {
-    await plot.scrollIntoViewIfNeeded();
-    expect(await plot.locator(".how").innerText()).not.toBe("");
-    const coloured = (canvas: HTMLCanvasElement) => {
-      const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-      return data.some((red, at) => at % 4 === 0 && data[at + 3] > 200 && data[at + 2] - red > 100);
-    };
-    await expect.poll(() => plot.locator("canvas").evaluate(coloured), { timeout: 30_000 }).toBe(true);
-  }
-  expect(await page.locator("main").innerText()).not.toMatch(/NaN|undefined|\[object/);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth), name).toBe(0);
-  const folder = process.env.SCREENSHOTS;
-  if (folder) await page.screenshot({ path: join(folder, `${name}.png`), fullPage: true });
-}
+const open = (hash: string, options = {}, address = dashboard.url) => openPage(address, hash, options);
 
 describe("on real runs", () => {
   test("it follows training, and ends on the answer that training gave", async () => {
@@ -217,7 +174,7 @@ describe("on a run whose contents are known", () => {
     const address =
       how === "served" ? dashboard.url : pathToFileURL((await view({ paths: runs, out })).file).href;
     const page = await open("id=written&tab=rollouts", { offline: how === "exported" }, address);
-    await page.getByLabel("Text").fill("onerror");
+    await page.getByLabel("Text", { exact: true }).fill("onerror");
     await shows(page, "There are no more.");
     const attempt = page.locator(".attempt", { has: page.locator("mark") });
     expect(await attempt.locator("pre").textContent()).toBe(markup);

@@ -3,17 +3,17 @@
 import { pValue, testName } from "../../stats/figures.js";
 import type { ChangeVerdict } from "../../stats/verdict.js";
 import { caveatOf, verdictOf, verdictSentences } from "../../stats/verdict.js";
-import type { Comparison } from "../../store/run-records.js";
-import { type Child, h } from "./dom.js";
+import type { Entry, Measured } from "../protocol.js";
+import { type Child, h, type Part } from "./dom.js";
 import { forest } from "./forest.js";
 import type { Unit } from "./format.js";
 import { bounds, change, count, isFigure, level } from "./format.js";
 import type { Tone } from "./widgets.js";
 
-type Difference = Omit<Comparison, "set" | "measure" | "verdict"> & Partial<Comparison>;
+type Difference = Omit<Measured, "set" | "measure" | "verdict"> & Partial<Measured>;
 
 export function unitOf({ measure }: Difference): Unit {
-  return measure === "loss" ? "number" : "share";
+  return measure === "loss" || measure === "reward" ? "number" : "share";
 }
 
 const tones: Record<ChangeVerdict, Tone> = {
@@ -31,7 +31,22 @@ const labels: Record<ChangeVerdict, string> = {
 
 export function shownVerdict(difference: Difference): { words: string; short: string; tone: Tone } {
   const verdict = verdictOf(difference);
+  // A reward can rise because it is gamed, so its rise is never called an improvement.
+  if (difference.measure === "reward" && (verdict === "improved" || verdict === "worse")) {
+    const way = verdict === "improved" ? "rose" : "fell";
+    return {
+      words: `The reward ${way}.`,
+      short: `Reward ${way}`,
+      tone: verdict === "improved" ? "live" : "bad",
+    };
+  }
   return { words: verdictSentences[verdict], short: labels[verdict], tone: tones[verdict] };
+}
+
+/** The headline's measure on every set, since no set speaks for another. */
+export function headlinesOf({ headline, comparisons = [] }: Entry): Measured[] {
+  const alike = comparisons.filter(({ measure }) => measure === headline?.measure);
+  return alike.length > 0 ? alike : headline ? [headline] : [];
 }
 
 export function shownChange(difference: Difference): string {
@@ -39,28 +54,22 @@ export function shownChange(difference: Difference): string {
   return `${change(difference.value, unit)}${unit === "share" ? " points" : ""}`;
 }
 
-export function answerPanel(
-  question: string,
-  words: string,
-  tone: Tone,
-  left: Child,
-  right?: Child,
-): HTMLElement {
+export function answerPanel(question: string, words: string, tone: Tone, left: Child, right?: Child): Part {
   const answer = h("div", "", h("h2", "", question), h("p", `verdict ${tone}`, words), left);
   return h("section", "card answer", answer, right ? h("div", "", right) : undefined);
 }
 
 /** `when` names the two sides, as in "from before training to step 40". */
-export function answerCard(comparison: Comparison, when: string): HTMLElement {
+export function answerCard(comparison: Measured, when: string): Part {
   const { measure, set, before, after, pairs, p } = comparison;
   const unit = unitOf(comparison);
   const { words, tone } = shownVerdict(comparison);
   const interval = bounds(comparison, (value) => change(value, unit));
-  const axis = `change in ${measure}${unit === "share" ? ", in points" : " (lower is better)"}`;
+  const axis = `change in ${measure}${unit === "share" ? ", in points" : measure === "loss" ? " (lower is better)" : ""}`;
   const caveat = caveatOf(comparison);
   const named = set === "held-out" ? "held-out problem" : "problem";
   return answerPanel(
-    `Did held-out ${measure} improve?`,
+    `Did held-out ${measure} improve${set === "held-out" ? "" : ` on ${set}`}?`,
     words,
     tone,
     [
@@ -74,6 +83,8 @@ export function answerCard(comparison: Comparison, when: string): HTMLElement {
       ),
       h("p", "how", `The same ${count(pairs, named)}${set === "held-out" ? "" : ` of ${set}`}, ${when}.`),
       caveat && h("p", "", caveat),
+      measure === "reward" &&
+        h("p", "how", "A reward can rise without better answers. Read some, and see Habits."),
     ],
     [
       h("h2", "", "How sure is that?"),

@@ -1,9 +1,11 @@
 // Prompts and completions. They come from models and data sets, so they are only ever text.
+import { useState } from "preact/hooks";
 import type { Prompt } from "../../data/types.js";
 import type { Answer, Change, Finding, Problem, Rollout } from "../protocol.js";
 import { conversation } from "./conversation.js";
-import { type Child, h } from "./dom.js";
+import { type Child, h, type Part, stateful } from "./dom.js";
 import { change, count, number, percent, text } from "./format.js";
+import { marked } from "./search-box.js";
 import { type Tone, table, tag } from "./widgets.js";
 
 export const changeNames: Record<Change, [name: string, tone: Tone]> = {
@@ -14,9 +16,11 @@ export const changeNames: Record<Change, [name: string, tone: Tone]> = {
   unjudged: ["Not judged", "plain"],
 };
 
-export function promptText(prompt: Prompt, expected: unknown): HTMLElement {
+export function promptText(prompt: Prompt, expected: unknown): Part {
   const turns = typeof prompt === "string" ? [{ role: "", content: prompt }] : prompt;
-  const lines = turns.map(({ role, content }) => h("p", "text", turns.length > 1 && tag(role), content));
+  const lines = turns.map(({ role, content }) =>
+    h("p", "text", turns.length > 1 && tag(role), marked(content, "other")),
+  );
   const gold =
     expected !== undefined &&
     expected !== null &&
@@ -31,8 +35,9 @@ export function verdictTags({ correct, truncated }: Pick<Answer, "correct" | "tr
 }
 
 /** With `credit`, each span is tinted by its advantage, the largest of which is `scale`. */
-export function completionText(completion: string, credit: Rollout["credit"] = [], scale = 1): HTMLElement {
+export function completionText(completion: string, credit: Rollout["credit"] = [], scale = 1): Part {
   if (completion === "") return h("pre", "completion none", "(empty)");
+  const piece = (from: number, to?: number): Child => marked(completion.slice(from, to), "completion");
   const parts: Child[] = [];
   let done = 0;
   for (const { start, end, advantage } of credit) {
@@ -44,30 +49,34 @@ export function completionText(completion: string, credit: Rollout["credit"] = [
       title: `advantage ${change(advantage, "number")}`,
       style,
     };
-    parts.push(completion.slice(done, start), h("mark", props, completion.slice(Math.max(start, done), end)));
+    parts.push(piece(done, start), h("mark", props, piece(Math.max(start, done), end)));
     done = end;
   }
-  return h("pre", "completion text", parts, completion.slice(done));
+  return h("pre", "completion text", parts, piece(done));
 }
 
-export function creditTable({ completion, credit }: Rollout): Child {
-  if (!credit) return undefined;
-  const details = h("details", "", h("summary", "", "Credit by span"));
-  // A critic gives every token its own, so the table is made only when it is asked for.
-  const draw = (): void => {
-    const rows = credit.map(({ start, end, advantage }) => [
-      h("code", "text", completion.slice(start, end).trim() || "(space)"),
-      change(advantage, "number"),
-    ]);
-    details.append(table(["Text", "Advantage"], rows));
-  };
-  details.addEventListener("toggle", draw, { once: true });
-  return details;
+/** A critic gives every token its own credit, so the table is made only when it is asked for. */
+function CreditTable({ completion, credit = [] }: Rollout): Child {
+  const [isOpen, setOpen] = useState(false);
+  const row = ({ start, end, advantage }: (typeof credit)[number]): Child[] => [
+    h("code", "text", completion.slice(start, end).trim() || "(space)"),
+    change(advantage, "number"),
+  ];
+  return h(
+    "details",
+    { on: { toggle: () => setOpen(true) } },
+    h("summary", "", "Credit by span"),
+    isOpen && table(["Text", "Advantage"], credit.map(row)),
+  );
+}
+
+export function creditTable(rollout: Rollout): Child {
+  return rollout.credit && stateful(CreditTable, rollout);
 }
 
 export function findingList(findings: readonly Finding[] | undefined): Child {
   if (!findings?.length) return undefined;
-  const item = ({ severity, rule, line, step, message, quote }: Finding): HTMLElement =>
+  const item = ({ severity, rule, line, step, message, quote }: Finding): Part =>
     h(
       "li",
       severity,
@@ -82,7 +91,7 @@ export function findingList(findings: readonly Finding[] | undefined): Child {
   return h("ul", { class: "findings", "aria-label": "Linter findings" }, findings.map(item));
 }
 
-function side(name: string, answer: Answer): HTMLElement {
+function side(name: string, answer: Answer): Part {
   const { completion, reason, findings, loss, agreement, samples, solved, episode, prompt } = answer;
   const facts = [
     loss !== undefined && `loss ${number(loss)}`,
@@ -94,17 +103,19 @@ function side(name: string, answer: Answer): HTMLElement {
     "attempt",
     h("header", "", h("b", "", name), verdictTags(answer), h("span", "aside", facts.join(", "))),
     episode ? conversation(episode, prompt) : completion !== undefined && completionText(completion),
-    reason && h("p", "reason text", reason),
+    reason && h("p", "reason text", marked(reason, "other")),
     findingList(findings),
   );
 }
 
 /** One problem, before and after. */
-export function problemRow({ index, change, before, after }: Problem, names: [string, string]): HTMLElement {
+export function problemRow({ index, change, before, after }: Problem, names: [string, string]): Part {
   const [name, tone] = changeNames[change];
+  const earlier = names[0] ? before : undefined;
+  const target = typeof after.target === "object" ? after.target?.at(-1)?.content : after.target;
   return h(
     "article",
-    "problem",
+    { class: "problem", key: index },
     h(
       "div",
       "",
@@ -112,11 +123,11 @@ export function problemRow({ index, change, before, after }: Problem, names: [st
         "header",
         "",
         h("h3", "", `Problem ${index + 1}`),
-        before && after.correct !== undefined && tag(name, tone),
+        earlier && after.correct !== undefined && tag(name, tone),
       ),
-      promptText(after.prompt, after.expected),
+      promptText(after.prompt, target ?? after.expected),
     ),
-    before && side(names[0], before),
+    earlier && side(names[0], earlier),
     side(names[1], after),
   );
 }

@@ -2,8 +2,9 @@
 import type { EpisodeLog, Turn } from "../../data/episode.js";
 import type { TranscriptMessage } from "../../data/transcript.js";
 import type { Prompt } from "../../data/types.js";
-import { type Child, h } from "./dom.js";
+import { type Child, h, type Part } from "./dom.js";
 import { change, count, number } from "./format.js";
+import { marked } from "./search-box.js";
 import { tag } from "./widgets.js";
 
 function turnFacts({ tokens, trained, reward, advantage, fork, cut }: Turn): string {
@@ -19,7 +20,7 @@ function turnFacts({ tokens, trained, reward, advantage, fork, cut }: Turn): str
     .join(" · ");
 }
 
-function messageItem(message: TranscriptMessage, turn: Turn | undefined, scale: number): HTMLElement {
+function messageItem(message: TranscriptMessage, turn: Turn | undefined, scale: number): Part {
   const { role, name, content, reasoning_content: reasoning, tool_calls: calls = [] } = message;
   const advantage = turn?.advantage ?? 0;
   const style = { "--strength": `${Math.min(42, Math.round((42 * Math.abs(advantage)) / (scale || 1)))}%` };
@@ -33,7 +34,8 @@ function messageItem(message: TranscriptMessage, turn: Turn | undefined, scale: 
       turn && h("span", "aside", turnFacts(turn)),
     ),
     reasoning && h("p", "reasoning text", reasoning),
-    (content !== "" || calls.length === 0) && h("pre", "text", content || "(empty)"),
+    (content !== "" || calls.length === 0) &&
+      h("pre", "text", content ? marked(content, role === "assistant" ? "completion" : "other") : "(empty)"),
     calls.map((call) => h("pre", "call text", `${call.function.name}(${call.function.arguments})`)),
   );
 }

@@ -1,6 +1,9 @@
-// The only way that this page makes elements. A string always becomes text, never markup.
+// The only way that this page makes elements. A string always becomes text, never markup. Views describe the page
+// anew at each change, and Preact updates it in place, so that clicks, focus and selections outlive new data.
+import { type ComponentChildren, h as describe, type VNode } from "preact";
 
-export type Child = Node | string | number | false | null | undefined | readonly Child[];
+export type Child = ComponentChildren;
+export type Part = VNode<object>;
 
 type Attribute = string | number | boolean | undefined;
 
@@ -11,49 +14,18 @@ export interface Props {
   [attribute: string]: Attribute | object;
 }
 
-function nodesOf(child: Child): (Node | string)[] {
-  if (Array.isArray(child)) return child.flatMap(nodesOf);
-  if (child === false || child === null || child === undefined || child === "") return [];
-  return [child instanceof Node ? child : String(child)];
+export function h(tag: keyof HTMLElementTagNameMap, props: Props | string = {}, ...children: Child[]): Part {
+  const { on = {}, ...attributes }: Props = typeof props === "string" ? { class: props } : props;
+  const listeners = Object.entries(on).map(([name, listener]) => [`on${name}`, listener]);
+  // Preact would write `aria-current="false"`, and the styles look only for the attribute.
+  const given = Object.entries(attributes).filter(([, value]) => value !== false);
+  return describe(tag, Object.fromEntries([...given, ...listeners]), ...children);
 }
 
-export function fill(element: Element, ...children: Child[]): void {
-  element.replaceChildren(...nodesOf(children));
-}
-
-export function h<Tag extends keyof HTMLElementTagNameMap>(
-  tag: Tag,
-  props: Props | string = {},
-  ...children: Child[]
-): HTMLElementTagNameMap[Tag] {
-  const element = document.createElement(tag);
-  const { on = {}, style = {}, ...attributes }: Props = typeof props === "string" ? { class: props } : props;
-  for (const [name, value] of Object.entries(attributes)) {
-    if (value !== undefined && value !== false)
-      element.setAttribute(name, value === true ? "" : String(value));
-  }
-  for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
-  for (const [name, listener] of Object.entries(on))
-    element.addEventListener(name, listener as EventListener);
-  fill(element, children);
-  return element;
-}
-
-function nameOf(element: Element): string {
-  const name = element.getAttribute("aria-label") ?? element.getAttribute("name") ?? element.textContent;
-  return `${element.tagName} ${element.getAttribute("data-name") ?? name}`;
-}
-
-/** Like `fill`, for a redraw of the same thing: focus, scrolling and open sections stay as the reader left them. */
-export function refill(element: Element, ...children: Child[]): void {
-  const focused = element.contains(document.activeElement) ? document.activeElement : null;
-  const open = new Set([...element.querySelectorAll("details[open] > summary")].map(nameOf));
-  const { scrollX, scrollY } = window;
-  fill(element, children);
-  for (const summary of element.querySelectorAll("summary")) {
-    if (open.has(nameOf(summary))) summary.parentElement?.setAttribute("open", "");
-  }
-  const controls = element.querySelectorAll<HTMLElement>("a, button, select, input, summary, [tabindex]");
-  if (focused) [...controls].find((each) => nameOf(each) === nameOf(focused))?.focus({ preventScroll: true });
-  window.scrollTo(scrollX, scrollY);
+/** A part that has state of its own. It keeps that for as long as its place and `key` stay the same. */
+export function stateful<Own extends object>(
+  draw: (props: Own) => Child,
+  props: Own & { key?: string },
+): Part {
+  return describe(draw, props) as Part;
 }

@@ -3,7 +3,7 @@ import { methodNames } from "../../evaluate/report/method-names.js";
 import type { Measures, Section, Selection } from "../../evaluate/report/types.js";
 import { chart } from "./chart.js";
 import type { Child } from "./dom.js";
-import type { Interval } from "./format.js";
+import { count, type Interval } from "./format.js";
 import type { Series } from "./marks.js";
 
 const samplesAxis = { label: "samples, k", log: true };
@@ -26,7 +26,7 @@ export function evaluationCharts({ model, baseline }: Section): Child[] {
   ];
   const passAtK = chart({
     title: "pass@k",
-    how: `The chance that one of k samples is right. ${baseline ? "If the curves meet, training only sharpened what the baseline could do." : "Whiskers are 95% intervals."}`,
+    how: `The chance that one of k samples is right, over ${count(model.sampled?.problems ?? 0, "problem")}. ${baseline ? "If the curves meet, training only sharpened what the baseline could do." : "Whiskers are 95% intervals."}`,
     x: samplesAxis,
     y: { label: "problems solved", unit: "share" },
     series: sides(({ sampled }) =>
@@ -38,6 +38,7 @@ export function evaluationCharts({ model, baseline }: Section): Child[] {
     how: "How often the majority answer is right, by its share of the votes. Below the diagonal is overconfidence.",
     x: { label: "vote share", unit: "share", range: [0, 1] },
     y: { label: "majority is right", unit: "share" },
+    unaligned: true,
     series: [
       ...sides(({ sampled }) => {
         const bins = sampled?.calibration?.reliability ?? [];

@@ -1,15 +1,18 @@
 // A report of `rlvr eval`: a model alone, or against its baseline.
+
+import { selectionsAlike } from "../../evaluate/report/method-names.js";
 import type { EvalReport, Measures, Section } from "../../evaluate/report/types.js";
 import { type EvaluationView, evaluationSides } from "../protocol.js";
 import { answerCard, answerPanel, shownVerdict } from "./answer.js";
-import { type Child, h } from "./dom.js";
+import { type Child, h, type Part } from "./dom.js";
 import { evaluationCharts } from "./evaluation-charts.js";
 import { type ForestRow, forest } from "./forest.js";
 import { bounds, count, type Figure, number, percent } from "./format.js";
+import { habitsCard } from "./habits.js";
 import { problemsTab } from "./problems.js";
 import { type Context, card, empty, grid, notice, type Tab, table } from "./widgets.js";
 
-function answerOf({ comparison, model, names }: EvalReport): HTMLElement {
+function answerOf({ comparison, model, names }: EvalReport): Part {
   if (comparison) {
     const headline = { ...comparison.accuracy, set: names.data, measure: "accuracy" as const };
     return answerCard(headline, "answered greedily by the baseline and by the model");
@@ -37,11 +40,18 @@ function answerOf({ comparison, model, names }: EvalReport): HTMLElement {
   );
 }
 
-function measureTable({ model, baseline, generalText }: EvalReport): HTMLElement {
+function measureTable({ model, baseline, comparison, generalText }: EvalReport): Part {
   const sides = baseline ? [baseline, model] : [model];
   const textOf = (side: Measures) => (side === model ? generalText?.model : generalText?.baseline);
+  // With a baseline, accuracy is over the problems that both answered, as in the headline.
+  const accuracyOf = (side: Measures): Figure =>
+    comparison ? comparison.accuracy[side === model ? "after" : "before"] : side.greedy.accuracy.value;
+  const pairs = comparison?.accuracy.pairs ?? model.problems;
+  const basis = sides.every(({ problems }) => problems === pairs)
+    ? ""
+    : ` Accuracy is over the ${count(pairs, "problem")} that both answered. The rest is over each side's own: ${sides.map(({ problems }) => problems).join(" and ")}.`;
   const rows: [string, (side: Measures) => Figure, (value: Figure) => string][] = [
-    ["Greedy accuracy", ({ greedy }) => greedy.accuracy.value, percent],
+    ["Greedy accuracy", accuracyOf, percent],
     ["Gives a readable answer", ({ greedy }) => greedy.readable, percent],
     ["Cut off", ({ greedy }) => greedy.truncated, percent],
     [`Mean ${model.unit}`, ({ greedy }) => greedy.meanLength, number],
@@ -57,7 +67,7 @@ function measureTable({ model, baseline, generalText }: EvalReport): HTMLElement
   const head = ["Measure", ...(baseline ? ["Baseline"] : []), "Model"];
   return card(
     "Measures",
-    "For calibration error, Brier score and perplexity, lower is better.",
+    `For calibration error, Brier score and perplexity, lower is better.${basis}`,
     table(head, cells),
   );
 }
@@ -77,7 +87,32 @@ function sectionPlot(title: string, sections: [label: string, Section][]): Child
     ? "The model less the baseline. A bar that crosses zero is no clear change."
     : "Greedy accuracy, with 95% intervals.";
   const axis = compared ? "change in accuracy, in points" : "accuracy, in percent";
-  return card(title, how, forest(rows, { axis, unit: "share", levels: !compared }));
+  return card(title, how, forest(rows, { axis, unit: "share", levels: !compared }), selectionTable(sections));
+}
+
+/** Each way of choosing among samples, at the most samples that every section has. */
+function selectionTable(sections: [label: string, Section][]): Child {
+  const { k, methods, accuracyOf } = selectionsAlike(sections.map(([, { model }]) => model));
+  const rows = sections.map(([label, { model }]) => [
+    label,
+    ...methods.map((method) => percent(accuracyOf(model, method))),
+  ]);
+  return methods.length > 0 && table(["The model", ...methods.map((method) => `${method}@${k}`)], rows);
+}
+
+function reliabilityTable({ model, baseline }: EvalReport): Child {
+  const sides = Object.entries({ Baseline: baseline, Model: model });
+  const rows = sides.flatMap(([name, side]) =>
+    (side?.sampled?.calibration?.reliability ?? []).map(({ from, to, count: votes, accuracy }) => [
+      `${name}, ${percent(from)} to ${percent(to)} of the votes`,
+      votes,
+      percent(accuracy.value),
+    ]),
+  );
+  const how = "The points of the reliability diagram. A bin with few problems says little.";
+  return (
+    rows.length > 0 && card("Reliability bins", how, table(["Bin", "Problems", "Majority is right"], rows))
+  );
 }
 
 export function evaluationReport(report: EvalReport): Child {
@@ -89,9 +124,12 @@ export function evaluationReport(report: EvalReport): Child {
   return [
     answerOf(report),
     warnings.map((message) => notice(message)),
-    grid(evaluationCharts(report), measureTable(report)),
+    grid(evaluationCharts(report), measureTable(report), reliabilityTable(report)),
     !model.sampled &&
-      empty("For pass@k, voting and the reliability diagram, evaluate it again with --samples 16."),
+      empty(
+        `For pass@k, voting and the reliability diagram, ${report.source === "file" ? "give the file several completions of each problem" : "evaluate it again with --samples 16"}.`,
+      ),
+    habitsCard(report.habits),
     questions.length > 0 && card("What changed?", "", h("dl", "questions", questions)),
     [...new Set(by.map(({ column }) => column))].map((column) =>
       sectionPlot(
@@ -106,7 +144,7 @@ export function evaluationReport(report: EvalReport): Child {
   ];
 }
 
-export function evaluationTabs({ entry }: Context, { report, kept }: EvaluationView): Tab[] {
+export function evaluationTabs(context: Context, { report, kept }: EvaluationView): Tab[] {
   const steps = Object.values(evaluationSides);
   const sets = [
     { set: "", label: report.names.data },
@@ -119,6 +157,6 @@ export function evaluationTabs({ entry }: Context, { report, kept }: EvaluationV
   const sides: [string, string] = [report.baseline ? "Baseline" : "", "Model"];
   return [
     { name: "Overview", draw: () => evaluationReport(report) },
-    { name: "Problems", still: true, draw: () => [partial, problemsTab(entry.id, sets, sides)] },
+    { name: "Problems", draw: () => [partial, problemsTab(context, sets, sides)] },
   ];
 }

@@ -1,5 +1,5 @@
 // Estimates with their intervals on one axis, a row each: a forest plot.
-import { type Child, h } from "./dom.js";
+import { type Child, h, type Part } from "./dom.js";
 import { bounds, change, type Figure, type Interval, isFigure, level, type Unit } from "./format.js";
 import type { Tone } from "./widgets.js";
 
@@ -33,7 +33,7 @@ function ticksOver(values: readonly number[]): number[] {
   return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
 }
 
-export function forest(rows: readonly ForestRow[], { axis, unit, levels, bare }: ForestOptions): HTMLElement {
+export function forest(rows: readonly ForestRow[], { axis, unit, levels, bare }: ForestOptions): Part {
   const figures = rows.flatMap(({ estimate, dots = [] }) => [
     estimate?.value,
     estimate?.low,
@@ -43,11 +43,11 @@ export function forest(rows: readonly ForestRow[], { axis, unit, levels, bare }:
   const ticks = ticksOver([...figures.filter(isFigure), ...(levels ? [] : [0])]);
   const [first = 0, last = 1] = [ticks[0], ticks.at(-1)];
   const place = (value: number): number => (100 * (value - first)) / (last - first);
-  const mark = (kind: string, value: number, text?: string): HTMLElement =>
+  const mark = (kind: string, value: number, text?: string): Part =>
     h("span", { class: kind, style: { left: `${place(value)}%` } }, text);
   const write = (value: Figure): string => (levels ? level : change)(value, unit);
 
-  const line = ({ label, estimate, dots = [], tone = "plain", note }: ForestRow): HTMLElement => {
+  const line = ({ label, estimate, dots = [], tone = "plain", note }: ForestRow): Part => {
     const [from, to] = [place(estimate?.low ?? first), place(estimate?.high ?? last)];
     const span = { left: `${from}%`, width: `${to - from}%` };
     const track = h(

@@ -25,7 +25,7 @@ export function percent(share: Figure): string {
 export function number(value: Figure): string {
   if (!isFigure(value)) return none;
   const size = Math.abs(value);
-  if (size !== 0 && size < 1e-3) return minus(value.toExponential(1));
+  if (size !== 0 && (size < 1e-3 || size >= 1e9)) return minus(value.toExponential(1));
   return minus(size >= 1000 ? Math.round(value).toLocaleString("en") : figures.significant(value));
 }
 

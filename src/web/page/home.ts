@@ -1,42 +1,48 @@
 // The first screen when there are several things to show: the answer for each.
 import type { Entry } from "../protocol.js";
-import { shownChange, shownVerdict } from "./answer.js";
-import { paletteSize } from "./chart.js";
+import { headlinesOf, shownChange, shownVerdict, unitOf } from "./answer.js";
 import { type Child, h } from "./dom.js";
 import { type ForestRow, forest } from "./forest.js";
-import { count, number, percent } from "./format.js";
-import { card, empty, link, stateTag, table, tag } from "./widgets.js";
+import { level, percent } from "./format.js";
+import { paletteSize } from "./plot.js";
+import { card, empty, entryTags, link, stateTag, table, tag } from "./widgets.js";
 
 function nameOf({ id, about }: Entry): Child {
   return [link({ id }, h("b", "", id)), h("div", "aside", about)];
 }
 
 function tagsOf(entry: Entry): Child {
-  return [
-    entry.state !== "finished" && stateTag(entry),
-    entry.warnings > 0 && tag(count(entry.warnings, "warning"), "warn"),
-  ];
+  return [entry.state !== "finished" && stateTag(entry), entryTags(entry)];
 }
 
-function resultOf({ headline, result }: Entry): string {
-  if (!headline) return result ?? "";
-  const { before, after, measure } = headline;
-  const write = measure === "loss" ? number : percent;
-  return `${measure} ${write(before)} → ${write(after)} (${shownChange(headline)}): ${shownVerdict(headline).short.toLowerCase()}`;
+function resultOf(entry: Entry): Child {
+  const headlines = headlinesOf(entry);
+  if (headlines.length === 0) return entry.result;
+  return headlines.map((one) => {
+    const [before, after] = [one.before, one.after].map((value) => level(value, unitOf(one)));
+    const name = headlines.length > 1 ? `${one.measure} on ${one.set}` : one.measure;
+    return h(
+      "div",
+      "",
+      `${name} ${before} → ${after} (${shownChange(one)}): ${shownVerdict(one).short.toLowerCase()}`,
+    );
+  });
 }
 
 export function home(tops: readonly Entry[]): Child {
   if (tops.length === 0) return empty("There is nothing here yet. A run will appear as soon as it starts.");
   const measured = tops.flatMap((entry): ForestRow[] => {
-    const estimate = entry.headline;
-    if (estimate?.measure !== "accuracy") return [];
-    const { short, tone } = shownVerdict(estimate);
-    const note = [
-      `${percent(estimate.before)} → ${percent(estimate.after)} `,
-      tag(short, tone),
-      tagsOf(entry),
-    ];
-    return [{ label: nameOf(entry), estimate, tone, note }];
+    const headlines = headlinesOf(entry).filter(({ measure }) => measure === "accuracy");
+    return headlines.map((estimate) => {
+      const { short, tone } = shownVerdict(estimate);
+      const note = [
+        `${percent(estimate.before)} → ${percent(estimate.after)} `,
+        tag(short, tone),
+        tagsOf(entry),
+      ];
+      const label = [nameOf(entry), headlines.length > 1 && h("div", "", `on ${estimate.set}`)];
+      return { label, estimate, tone, note };
+    });
   });
   const rest = tops.filter(({ headline }) => headline?.measure !== "accuracy");
   const [id, ...others] = tops
@@ -62,7 +68,7 @@ export function home(tops: readonly Entry[]): Child {
         "",
         table(
           ["Name", "Result", "State"],
-          rest.map((entry) => [nameOf(entry), resultOf(entry), stateTag(entry)]),
+          rest.map((entry) => [nameOf(entry), resultOf(entry), [stateTag(entry), entryTags(entry)]]),
           "words",
         ),
       ),

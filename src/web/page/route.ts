@@ -26,7 +26,17 @@ export function go(changes: Changes): void {
   location.hash = href(changes, route());
 }
 
-/** For a part of the page that redraws itself, as a list does while its filter is typed. */
-export function remember(changes: Changes): void {
-  history.replaceState(null, "", href(changes, route()));
+let replacement: string | undefined;
+
+/** The same with no new entry in the browser's history, as while a filter is typed. */
+export function replace(changes: Changes): void {
+  location.replace(href(changes, route()));
+  replacement = location.href;
+}
+
+/** Whether the address has just been set by `replace`, and not by a link or by Back. True once for each. */
+export function wasReplaced(): boolean {
+  const was = replacement === location.href;
+  replacement = undefined;
+  return was;
 }

@@ -1,16 +1,24 @@
 // The list of all that is shown. What lies inside a study or a run unfolds when it is opened.
 import type { Entry } from "../protocol.js";
-import { shownVerdict, unitOf } from "./answer.js";
-import { type Child, h } from "./dom.js";
+import { headlinesOf, shownVerdict, unitOf } from "./answer.js";
+import { type Child, h, type Part } from "./dom.js";
 import { change } from "./format.js";
 import { href } from "./route.js";
 import { shortName } from "./run/curves.js";
 
-function mark({ state, headline, kind }: Entry): HTMLElement {
+function mark(entry: Entry): Part {
+  const { state, kind, superseded } = entry;
+  if (superseded) return h("span", "plain", "superseded");
   if (state === "running") return h("span", "live", "running");
   if (state === "unreadable" || state === "failed") return h("span", "bad", state);
-  if (!headline) return h("span", "plain", kind);
-  return h("span", shownVerdict(headline).tone, change(headline.value, unitOf(headline)));
+  const figures = headlinesOf(entry).map((one) =>
+    h(
+      "span",
+      { class: `figure ${shownVerdict(one).tone}`, title: `${one.measure} on ${one.set}` },
+      change(one.value, unitOf(one)),
+    ),
+  );
+  return h("span", "plain", figures.length > 0 ? figures : kind);
 }
 
 export function sidebar(entries: readonly Entry[], current: Entry | undefined): Child {
@@ -22,11 +30,10 @@ export function sidebar(entries: readonly Entry[], current: Entry | undefined): 
       const props = {
         href: href({ id }),
         title: id,
-        "data-name": id,
         "aria-current": entry === current && "page",
       };
-      const name = h("span", "name", parent === undefined ? id : shortName(entry, level));
-      return h("li", "", h("a", props, name, mark(entry)), isOpen(entry) && list(id));
+      const name = h("span", "name", parent === undefined ? id : (entry.label ?? shortName(entry, level)));
+      return h("li", { key: id }, h("a", props, name, mark(entry)), isOpen(entry) && list(id));
     });
     return items.length > 0 && h("ul", "", items);
   };

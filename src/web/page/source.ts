@@ -1,4 +1,6 @@
 // Where the data comes from: the server, or the blocks of JSON inside an exported file.
+
+import type { ProblemComparison } from "../../stats/problems.js";
 import {
   type Answer,
   blockName,
@@ -10,15 +12,17 @@ import {
   type ItemView,
   type ProblemPage,
   type ProblemQuery,
+  type RivalQuery,
   type RunView,
 } from "../protocol.js";
-import { findGroups, findProblems } from "../search.js";
+import { compareAnswers, findGroups, findProblems } from "../search.js";
 
 interface Source {
   catalog(): Promise<Catalog>;
   item(id: string): Promise<ItemView>;
   groups(id: string, query: GroupQuery): Promise<GroupPage>;
   problems(id: string, query: ProblemQuery): Promise<ProblemPage>;
+  rival(id: string, query: RivalQuery): Promise<ProblemComparison | null>;
 }
 
 async function ask<Reply>(what: string, id = "", query: object = {}): Promise<Reply> {
@@ -36,6 +40,7 @@ const server: Source = {
   item: (id) => ask("item", id),
   groups: (id, query) => ask("groups", id, query),
   problems: (id, query) => ask("problems", id, query),
+  rival: (id, query) => ask("rival", id, query),
 };
 
 function block<Value>(...name: (string | number)[]): Value {
@@ -51,6 +56,8 @@ const file: Source = {
   },
   problems: async (id, query) =>
     findProblems((step) => block<Answer[]>("answers", id, step, query.set), query),
+  rival: async (id, { set, step, other, otherStep }) =>
+    compareAnswers(block("answers", id, step, set), block("answers", other, otherStep, set)),
 };
 
 export const source = document.getElementById(blockName("catalog")) ? file : server;

@@ -1,10 +1,11 @@
 // A run of several stages: each stage's model against the base, on problems that none of them trained on.
+import type { ProblemComparison } from "../../stats/problems.js";
 import type { StagesView } from "../protocol.js";
-import { answerCard, answerPanel, shownVerdict } from "./answer.js";
+import { answerCard, answerPanel, headlinesOf, shownVerdict } from "./answer.js";
 import { type Child, h } from "./dom.js";
 import { forest } from "./forest.js";
 import { count, number, percent } from "./format.js";
-import { type Context, card, link, notice, stateTag, type Tab, table } from "./widgets.js";
+import { type Context, card, link, notice, stateTag, type Tab, table, tag } from "./widgets.js";
 
 type Stage = StagesView["stages"][number];
 
@@ -17,23 +18,35 @@ function workOf({ method, steps, files }: Stage): string {
   return steps === undefined ? "" : `${method}, ${count(steps, "step")}`;
 }
 
-function setPlot(set: string, stages: readonly Stage[]): Child {
-  const rows = stages.flatMap((stage) => {
-    const estimate = stage.heldOut?.find((one) => one.set === set)?.change;
-    if (!estimate) return [];
-    const note = `${percent(estimate.before)} → ${percent(estimate.after)}`;
-    return [{ label: nameOf(stage), estimate, tone: shownVerdict(estimate).tone, note }];
-  });
-  const how =
-    "Each stage's model less the base, with its 95% interval. A bar that crosses zero is no clear change.";
-  return (
-    rows.length > 0 &&
-    card(
-      `Stage by stage, on ${set}`,
-      how,
-      forest(rows, { unit: "share", axis: "change in accuracy, in points" }),
-    )
-  );
+function setPlots(set: string, stages: readonly Stage[]): Child {
+  const plot = (
+    title: string,
+    how: string,
+    changeOf: (stage: Stage) => ProblemComparison | undefined,
+  ): Child => {
+    const rows = stages.flatMap((stage) => {
+      const estimate = changeOf(stage);
+      if (!estimate) return [];
+      const { short, tone } = shownVerdict(estimate);
+      const note = [`${percent(estimate.before)} → ${percent(estimate.after)} `, tag(short, tone)];
+      return [{ label: nameOf(stage), estimate, tone, note }];
+    });
+    const marks = forest(rows, { unit: "share", axis: "change in accuracy, in points" });
+    return (
+      rows.length > 0 &&
+      card(title, `${how}, with its 95% interval. A bar that crosses zero is no clear change.`, marks)
+    );
+  };
+  return [
+    plot(`What each stage added, on ${set}`, "Each stage's model less the one before it", ({ added }) =>
+      added?.find((one) => one.set === set),
+    ),
+    plot(
+      `Against the base, on ${set}`,
+      "Each stage's model less the base",
+      ({ heldOut }) => heldOut?.find((one) => one.set === set)?.change,
+    ),
+  ];
 }
 
 function overview({ entry, entries }: Context, { stages }: StagesView): Child {
@@ -49,10 +62,18 @@ function overview({ entry, entries }: Context, { stages }: StagesView): Child {
   ]);
   const unfinished = runs.filter(({ id }) => !stages.some(({ run }) => run === id));
   const nameIn = (id: string): string => id.slice(entry.id.length + 1);
-  const none = entry.state === "finished" ? "Not measured." : "Too early to say.";
+  const none =
+    entry.state === "running"
+      ? "Too early to say."
+      : entry.state === "failed"
+        ? "It failed before any comparison."
+        : "Not measured.";
+  const evaluations = entries.filter(
+    ({ id, kind }) => kind === "evaluation" && id.startsWith(`${entry.id}/`),
+  );
   return [
     entry.headline
-      ? answerCard(entry.headline, `for the base and after the stage ${last?.name}`)
+      ? headlinesOf(entry).map((one) => answerCard(one, `for the base and after the stage ${last?.name}`))
       : answerPanel(
           "Did held-out accuracy improve?",
           none,
@@ -65,7 +86,10 @@ function overview({ entry, entries }: Context, { stages }: StagesView): Child {
         warnings > 0 &&
         notice(`${nameIn(id)} raised ${count(warnings, "warning")}. Open that stage to read more.`),
     ),
-    sets.map((set) => setPlot(set, stages)),
+    evaluations.map(({ id, label, about }) =>
+      h("p", "", link({ id }, `See the ${label}`), " ", h("span", "aside", about)),
+    ),
+    sets.map((set) => setPlots(set, stages)),
     card(
       "Stages",
       "Accuracy is greedy. Perplexity is on general text, where a rise is forgetting.",

@@ -4,11 +4,11 @@ import { pValue } from "../../stats/figures.js";
 import type { ContrastReport, PredictionReport, StudyReport, VerdictReport } from "../../study/records.js";
 import type { StudyView } from "../protocol.js";
 import { answerPanel, shownChange, unitOf } from "./answer.js";
-import { paletteSize } from "./chart.js";
-import { type Child, h } from "./dom.js";
+import { type Child, h, type Part } from "./dom.js";
 import { type ForestRow, forest } from "./forest.js";
 import { count, isFigure, level } from "./format.js";
-import { go, route } from "./route.js";
+import { paletteSize } from "./plot.js";
+import { replace, route } from "./route.js";
 import {
   type Context,
   card,
@@ -38,7 +38,7 @@ const resultTags: Record<PredictionReport["result"], [string, Tone]> = {
 };
 const stageNames = { first: "first seeds", fresh: "fresh seeds", shuffle: "shuffle control" };
 
-function verdictTag({ verdict, direction }: VerdictReport): HTMLElement {
+function verdictTag({ verdict, direction }: VerdictReport): Part {
   if (verdict === "confirmed") return tag(`Confirmed ${direction}`, direction === "loss" ? "bad" : "good");
   return tag(verdictNames[verdict], verdict === "null" || verdict === "pending" ? "plain" : "warn");
 }
@@ -50,8 +50,9 @@ function answerOf({
   predictions,
   primary,
   frozenAt,
+  hash,
   cells,
-}: StudyReport): HTMLElement {
+}: StudyReport): Part {
   const confirmed = verdicts.filter(({ verdict }) => verdict === "confirmed");
   const done = cells.filter(({ state }) => state === "finished").length;
   const words = !finished
@@ -61,19 +62,19 @@ function answerOf({
       : "No difference was confirmed.";
   const held = predictions.filter(({ result }) => result === "held").length;
   const facts = [
-    `${done} of ${count(cells.length, "cell")} finished. The primary endpoint, ${primary}, was frozen on ${frozenAt.slice(0, 10)}.`,
+    `${done} of ${count(cells.length, "cell")} finished. The primary endpoint, ${primary}, was frozen on ${frozenAt.slice(0, 10)}, in the design with hash ${hash.slice(0, 12)}.`,
     finished && predictions.length > 0 && ` ${held} of ${count(predictions.length, "prediction")} held.`,
   ];
   const sentences = confirmed.map(({ sentence }) => h("p", "", sentence));
   return answerPanel(question ?? "Do the arms differ?", words, "plain", [sentences, h("p", "how", facts)]);
 }
 
-function contrastRow(contrast: ContrastReport, report: StudyReport): ForestRow {
+function contrastRow(contrast: ContrastReport, report: StudyReport, isCost: boolean): ForestRow {
   const { arm, against, stage, holm, bySeed, endpoint, value } = contrast;
   const verdict = report.verdicts.find((one) => one.arm === arm && one.against === against);
   const isPrimary = endpoint === report.primary;
   // Only on the primary endpoint is it known which way is better.
-  const tone = holm >= 0.05 ? "plain" : !isPrimary ? "live" : value > 0 ? "good" : "bad";
+  const tone = holm >= 0.05 ? "plain" : !isPrimary ? "live" : value < 0 === isCost ? "good" : "bad";
   return {
     label: [
       h("b", "", arm),
@@ -86,13 +87,15 @@ function contrastRow(contrast: ContrastReport, report: StudyReport): ForestRow {
   };
 }
 
-function resultsTab(report: StudyReport): Child {
+function resultsTab(report: StudyReport, costs: readonly string[]): Child {
   const { endpoints, primary, verdicts, predictions, deviations } = report;
   const { name, unit } = endpoints.find((one) => one.name === route().get("endpoint")) ??
     endpoints[0] ?? { name: primary, unit: "share" };
+  const isCost = costs.includes(name);
+  const better = isCost ? " (lower is better)" : "";
   const contrasts = report.contrasts
     .filter(({ endpoint }) => endpoint === name)
-    .map((one) => contrastRow(one, report));
+    .map((one) => contrastRow(one, report, isCost));
   const levels = report.levels
     .filter(({ endpoint }) => endpoint === name)
     .map((estimate): ForestRow => {
@@ -102,7 +105,7 @@ function resultsTab(report: StudyReport): Child {
   const options = endpoints.map(
     (one) => [one.name, one.name === primary ? `${one.name} (primary)` : one.name] as const,
   );
-  const judged = (rows: [HTMLElement, Child][]): HTMLElement =>
+  const judged = (rows: [Part, Child][]): Part =>
     h(
       "ul",
       "judged",
@@ -110,25 +113,35 @@ function resultsTab(report: StudyReport): Child {
     );
   return [
     answerOf(report),
+    report.cells.flatMap(({ name: cell, warnings = [] }) =>
+      warnings.length > 0 ? notice(`${cell} raised ${count(warnings.length, "warning")}. See Cells.`) : [],
+    ),
     deviations.map(({ at, message }) => notice(`Deviation${at ? ` on ${at.slice(0, 10)}` : ""}: ${message}`)),
     endpoints.length > 1 &&
       h(
         "div",
         "controls",
-        select("Endpoint", options, name, (endpoint) => go({ endpoint })),
+        select("Endpoint", options, name, (endpoint) => replace({ endpoint })),
       ),
     card(
       "Forest plot",
       "Each bar is a 95% interval that allows for other seeds, and each small dot one seed. A bar that crosses zero shows no effect.",
       contrasts.length > 0
-        ? forest(contrasts, { unit, axis: `difference in ${name}${unit === "share" ? ", in points" : ""}` })
+        ? forest(contrasts, {
+            unit,
+            axis: `difference in ${name}${unit === "share" ? ", in points" : ""}${better}`,
+          })
         : empty("No contrast has all its runs yet."),
     ),
     levels.length > 0 &&
       card(
         "Each arm",
         "The mean over the first seeds, with its 95% interval. To compare arms, use the forest plot, which is paired.",
-        forest(levels, { unit, levels: true, axis: `${name}${unit === "share" ? ", in percent" : ""}` }),
+        forest(levels, {
+          unit,
+          levels: true,
+          axis: `${name}${unit === "share" ? ", in percent" : ""}${better}`,
+        }),
       ),
     verdicts.length > 0 &&
       card(
@@ -185,11 +198,11 @@ function cellsTab({ entries }: Context, { cells, seeds }: StudyReport, runs: Stu
   );
 }
 
-export function studyTabs(context: Context, { report, runs }: StudyView): Tab[] {
+export function studyTabs(context: Context, { report, runs, costs }: StudyView): Tab[] {
   if (!report)
     return [{ name: "Overview", draw: () => empty("The design is frozen, and no cell has begun.") }];
   return [
-    { name: "Overview", draw: () => resultsTab(report) },
+    { name: "Overview", draw: () => resultsTab(report, costs) },
     { name: "Cells", draw: () => cellsTab(context, report, runs) },
   ];
 }

@@ -1,5 +1,6 @@
 // Light or dark: the system's choice, until the reader makes one.
-import { h } from "./dom.js";
+import type { Child } from "./dom.js";
+import { button } from "./widgets.js";
 
 const storageKey = "rlvr-theme";
 const system = matchMedia("(prefers-color-scheme: dark)");
@@ -13,24 +14,28 @@ function withStorage(use: (storage: Storage) => unknown): unknown {
   }
 }
 
-export function themeButton(changed: () => void): HTMLElement {
-  let chosen = withStorage((storage) => storage.getItem(storageKey));
-  const isDark = (): boolean => (chosen ? chosen === "dark" : system.matches);
-  const apply = (): void => {
-    document.documentElement.style.colorScheme = isDark() ? "dark" : "light";
-    button.textContent = isDark() ? "Light theme" : "Dark theme";
-  };
-  const click = (): void => {
+let chosen = withStorage((storage) => storage.getItem(storageKey));
+let onChange = (): void => {};
+
+export function isDark(): boolean {
+  return chosen ? chosen === "dark" : system.matches;
+}
+
+function apply(): void {
+  document.documentElement.style.colorScheme = isDark() ? "dark" : "light";
+  onChange();
+}
+
+export function watchTheme(changed: () => void): void {
+  apply();
+  onChange = changed;
+  system.addEventListener("change", apply);
+}
+
+export function themeButton(): Child {
+  return button(isDark() ? "Light theme" : "Dark theme", () => {
     chosen = isDark() ? "light" : "dark";
     withStorage((storage) => storage.setItem(storageKey, String(chosen)));
     apply();
-    changed();
-  };
-  const button = h("button", { type: "button", on: { click } });
-  system.addEventListener("change", () => {
-    apply();
-    changed();
   });
-  apply();
-  return button;
 }

@@ -1,17 +1,29 @@
 // Every curve of a run, with any others laid over it.
 import type { Entry, RunView } from "../../protocol.js";
-import { paletteSize, swatch } from "../chart.js";
+import { shownVerdict } from "../answer.js";
 import { type Child, h } from "../dom.js";
-import { go, route } from "../route.js";
-import { viewOf } from "../source.js";
-import { type Context, card, empty, grid, select } from "../widgets.js";
+import { type ForestRow, forest } from "../forest.js";
+import { paletteSize, swatch } from "../plot.js";
+import { go, replace, route } from "../route.js";
+import { source, viewOf } from "../source.js";
+import { type Context, card, empty, grid, select, tag } from "../widgets.js";
 import { type Curve, curves, drawCurve, logged, type NamedRun } from "./metrics.js";
 import { differences } from "./settings.js";
 
 const sections: [title: string, (keyof typeof curves)[]][] = [
   [
     "Learning",
-    ["heldOutAccuracy", "heldOutAgreement", "heldOutLoss", "reward", "terms", "accuracy", "signal", "loss"],
+    [
+      "heldOutAccuracy",
+      "heldOutReward",
+      "heldOutAgreement",
+      "heldOutLoss",
+      "reward",
+      "terms",
+      "accuracy",
+      "signal",
+      "loss",
+    ],
   ],
   ["Episodes", ["turns", "ends"]],
   ["Stability", ["entropy", "kl", "diversity", "gradient", "perplexity"]],
@@ -23,6 +35,37 @@ export function shortName(entry: Entry, among: readonly Entry[]): string {
   const short = ({ id, parent }: Entry): string =>
     (id.split("/").at(-1) ?? id).replace(parent === undefined ? /$/ : /-[0-9a-f]{10}$/, "");
   return among.some((other) => other !== entry && short(other) === short(entry)) ? entry.id : short(entry);
+}
+
+/** Each overlaid run against the first, on the held-out sets that both have. */
+async function gaps(entries: readonly Entry[], [first, ...others]: readonly NamedRun[]): Promise<Child> {
+  const asked = others.flatMap(({ name, view }, index) =>
+    view.heldOut.flatMap(({ set, step: otherStep }) => {
+      const step = first?.view.heldOut.find((own) => own.set === set)?.step;
+      return step === undefined
+        ? []
+        : [{ name, query: { set, step, other: entries[index + 1]?.id ?? "", otherStep } }];
+    }),
+  );
+  const rows = await Promise.all(
+    asked.map(async ({ name, query }): Promise<ForestRow> => {
+      const estimate = await source.rival(entries[0]?.id ?? "", query);
+      const label = [
+        h("b", "", name),
+        h(
+          "span",
+          "aside",
+          ` at step ${query.otherStep} less ${first?.name} at ${query.step}, on ${query.set}`,
+        ),
+      ];
+      if (!estimate) return { label, note: "No answers to the same problems are here." };
+      const { short, tone } = shownVerdict(estimate);
+      return { label, estimate, tone, note: tag(short, tone) };
+    }),
+  );
+  const how = "The same problems, paired. It does not cover the choice of seed: for that, use rlvr study.";
+  const plot = forest(rows, { unit: "share", axis: "difference in accuracy, in points" });
+  return rows.length > 0 && card("Is the gap more than noise?", how, plot);
 }
 
 export async function curvesTab({ entry, entries }: Context, view: RunView): Promise<Child> {
@@ -62,7 +105,7 @@ export async function curvesTab({ entry, entries }: Context, view: RunView): Pro
       "Any logged metric",
       [["", "Choose…"], ...names.map((name) => [name, name] as const)],
       metric,
-      (name) => go({ metric: name }),
+      (name) => replace({ metric: name }),
     ),
     runs.length > 1 && h("div", "chips", chips),
   );
@@ -84,6 +127,7 @@ export async function curvesTab({ entry, entries }: Context, view: RunView): Pro
       "how",
       "A faint line is each step, and a bold one its moving mean. Drag to zoom in, and double-click to zoom out.",
     ),
+    runs.length > 1 && (await gaps(shown, runs)),
     runs.length > 1 && differences(runs),
     metric && draw({ ...own, title: metric, lines: logged({ [metric]: metric }) }),
     parts,

@@ -11,7 +11,7 @@ import { rewardsTab } from "./rewards.js";
 import { rolloutsTab } from "./rollouts.js";
 import { settingsTab } from "./settings.js";
 
-function heldOutTab({ entry }: Context, { evaluations, kept, heldOut }: RunView): Child {
+function heldOutTab(context: Context, { evaluations, kept, heldOut }: RunView): Child {
   const held = kept?.evaluations ?? evaluations;
   const sets = [...new Set(held.map(({ set }) => set))].map((set) => ({
     set,
@@ -20,7 +20,7 @@ function heldOutTab({ entry }: Context, { evaluations, kept, heldOut }: RunView)
     after: heldOut.find((each) => each.set === set)?.step,
   }));
   const partial = `This file holds the answers of ${held.length} of the ${evaluations.length} evaluations.`;
-  return [held.length < evaluations.length && notice(partial), problemsTab(entry.id, sets)];
+  return [held.length < evaluations.length && notice(partial), problemsTab(context, sets)];
 }
 
 /** The newest of the evaluations that lie in the run's folder. */
@@ -39,7 +39,9 @@ async function evaluationTab({ entry, entries }: Context): Promise<Child> {
       ". The results will appear here.",
     );
   }
-  const options = own.map(({ id }) => [id, id.slice(entry.id.length + 1)] as const);
+  const options = own.map(
+    ({ id, label, createdAt = "" }) => [id, `${label}, ${new Date(createdAt).toLocaleString()}`] as const,
+  );
   const controls = h(
     "div",
     "controls",
@@ -52,7 +54,7 @@ async function evaluationTab({ entry, entries }: Context): Promise<Child> {
 export function runTabs(context: Context, view: RunView): Tab[] {
   const online = view.hasRollouts
     ? [
-        { name: "Rollouts", still: true, draw: () => rolloutsTab(context, view) },
+        { name: "Rollouts", draw: () => rolloutsTab(context, view) },
         { name: "Rewards", draw: () => rewardsTab(context, view) },
       ]
     : [];
@@ -60,7 +62,7 @@ export function runTabs(context: Context, view: RunView): Tab[] {
     { name: "Overview", draw: () => overviewTab(context, view) },
     { name: "Curves", draw: () => curvesTab(context, view) },
     ...online,
-    { name: "Problems", still: view.heldOut.length > 0, draw: () => heldOutTab(context, view) },
+    { name: "Problems", draw: () => heldOutTab(context, view) },
     { name: "Evaluation", draw: () => evaluationTab(context) },
     { name: "Config", draw: () => settingsTab(view) },
   ];

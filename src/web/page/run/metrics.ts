@@ -1,6 +1,7 @@
 // The charts of a run's logs: which metrics each draws, and how to read it.
 import type { RunView } from "../../protocol.js";
 import { chart } from "../chart.js";
+import type { Part } from "../dom.js";
 import { type Figure, isFigure, type Unit } from "../format.js";
 import type { Series } from "../marks.js";
 
@@ -46,7 +47,7 @@ function heldOut(measure: string): Curve["lines"] {
     [...new Set(evaluations.map(({ set }) => set))].map((label) => {
       const own = evaluations.filter(({ set }) => set === label);
       const line = { label, x: own.map(({ step }) => step), y: own.map(({ metrics }) => metrics[measure]) };
-      if (measure === "loss") return line;
+      if (measure === "loss" || measure === "reward") return line;
       return { ...line, low: own.map(({ low }) => low), high: own.map(({ high }) => high) };
     });
 }
@@ -75,6 +76,12 @@ export const curves = {
     axis: "agreement",
     unit: "share",
     lines: heldOut("agreement"),
+  },
+  heldOutReward: {
+    title: "Held-out reward",
+    how: "The mean reward of greedy answers to problems that were never trained on. It shows partial credit too.",
+    axis: "mean reward",
+    lines: heldOut("reward"),
   },
   heldOutLoss: {
     title: "Held-out loss",
@@ -149,9 +156,10 @@ export const curves = {
   },
   diversity: {
     title: "Diversity",
-    how: "Different answers to one prompt. At 1, all its completions say the same.",
-    axis: "answers per group",
-    lines: logged({ "diversity/answers": "distinct answers" }),
+    how: "At 0% a group's completions are all the same. At 100% they share no four tokens in a row.",
+    axis: "distinct wording",
+    unit: "share",
+    lines: logged({ "diversity/ngrams": "distinct wording" }),
   },
   gradient: {
     title: "Gradient norm",
@@ -203,7 +211,7 @@ export const curves = {
 } satisfies Record<string, Curve>;
 
 /** With one run each line has its own colour. With several, a run has a colour and a line a dash. */
-export function drawCurve(curve: Curve, runs: readonly NamedRun[]): HTMLElement | undefined {
+export function drawCurve(curve: Curve, runs: readonly NamedRun[]): Part | undefined {
   const byRun = runs.map(({ view }) => curve.lines(view).filter(({ y }) => y.some(isFigure)));
   const labels = [...new Set(byRun.flat().map(({ label }) => label))];
   const series = runs.flatMap(({ name }, run) =>

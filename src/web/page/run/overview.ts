@@ -2,21 +2,22 @@
 
 import { mean } from "../../../base/arrays.js";
 import { describeFormatShare } from "../../../stats/verdict.js";
-import type { Change, HeldOut, RunView } from "../../protocol.js";
+import type { Change, Entry, HeldOut, RunView } from "../../protocol.js";
 import { answerCard, answerPanel, shownVerdict, unitOf } from "../answer.js";
 import { changeNames, problemRow } from "../completion.js";
-import { type Child, h } from "../dom.js";
+import { type Child, h, type Part } from "../dom.js";
 import { forest } from "../forest.js";
 import { count, isFigure, level, number, percent } from "../format.js";
+import { habitsCard } from "../habits.js";
 import { type Context, card, grid, link, notice, stack } from "../widgets.js";
 import { curves, drawCurve } from "./metrics.js";
 
 /** A lesser share of groups without signal, or of completions cut off, is not worth a line. */
 const notable = { noSignal: 0.5, truncated: 0.1 };
 
-function noAnswer({ entry }: Context, { evaluations, manifest }: RunView): HTMLElement {
-  const question = "Did held-out accuracy improve?";
+function noAnswer({ entry }: Context, { evaluations, manifest }: RunView): Part {
   const [first] = evaluations;
+  const question = `Did held-out ${first && first.metrics.accuracy === undefined ? "loss" : "accuracy"} improve?`;
   if (manifest.config.evalEvery === 0 || (entry.state === "finished" && !first)) {
     const why =
       "Nothing was held out, so no gain can be claimed. Set evalEvery above 0, or run rlvr eval on other problems.";
@@ -30,12 +31,19 @@ function noAnswer({ entry }: Context, { evaluations, manifest }: RunView): HTMLE
       h("p", "", "No held-out problem could be judged."),
     );
   }
+  if (entry.state === "failed")
+    return answerPanel(
+      question,
+      "It failed before any comparison.",
+      "bad",
+      h("p", "", "The reason is above."),
+    );
   const start =
     isFigure(first?.metrics.accuracy) && `Before training it was ${percent(first.metrics.accuracy)}. `;
   const next = Math.min(Number(manifest.config.evalEvery), Number(manifest.config.steps));
   return answerPanel(
     question,
-    "Too early to say.",
+    entry.state === "running" ? "Too early to say." : "No comparison yet.",
     "plain",
     h("p", "", start, `The first comparison comes at step ${next}.`),
   );
@@ -97,12 +105,12 @@ function changeBar(id: string, { changes }: HeldOut): Child {
   return parts.some(({ size }) => size > 0) && stack(parts);
 }
 
-function troubles(id: string, view: RunView): HTMLElement {
+function troubles({ id, state }: Entry, view: RunView): Part {
   const seen = observations(id, view);
   const { length } = view.warnings;
   return card(
     "What went wrong?",
-    length > 0 ? `Training raised ${count(length, "warning")}.` : "Training raised no warning.",
+    `${state === "failed" ? "The run failed. Before that, training" : "Training"} raised ${length > 0 ? count(length, "warning") : "no warning"}.`,
     view.warnings.map(({ step, message }) => notice(step > 0 ? `Step ${step}: ${message}` : message)),
     view.heldOut[0] && changeBar(id, view.heldOut[0]),
     seen.length > 0 &&
@@ -114,9 +122,11 @@ function troubles(id: string, view: RunView): HTMLElement {
   );
 }
 
-/** The other sets and measures. Each measure has an axis of its own. */
+/** The measures after each set's first. Each measure has an axis of its own. */
 function otherResults({ heldOut }: RunView): Child {
-  const [, ...rest] = heldOut.flatMap(({ comparisons }) => comparisons);
+  const rest = heldOut
+    .flatMap(({ comparisons }) => comparisons.slice(1))
+    .filter(({ measure }) => measure !== "reward");
   const plots = [...new Set(rest.map(({ measure }) => measure))].map((measure) => {
     const own = rest.filter((comparison) => comparison.measure === measure);
     const unit = own[0] ? unitOf(own[0]) : "share";
@@ -134,21 +144,28 @@ function otherResults({ heldOut }: RunView): Child {
 export function overviewTab(context: Context, view: RunView): Child {
   const { id, state } = context.entry;
   const [main] = view.heldOut;
-  const headline = main?.comparisons[0];
   const draw = (key: keyof typeof curves): Child => drawCurve(curves[key], [{ name: id, view }]);
   const which = view.best
     ? ", which early stopping chose on other problems"
     : state === "running"
       ? ", the latest evaluated"
       : "";
+  const answers = view.heldOut.flatMap(({ step, comparisons }) =>
+    comparisons
+      .filter(({ measure }, index) => index === 0 || measure === "reward")
+      .map((comparison) => answerCard(comparison, `before training and at step ${step}${which}`)),
+  );
+  const hasPartialCredit = view.heldOut.some(({ comparisons }) =>
+    comparisons.some(({ measure }) => measure === "reward"),
+  );
   const names: [string, string] = ["Before", `Step ${main?.step}`];
   return [
-    headline
-      ? answerCard(headline, `before training and at step ${main.step}${which}`)
-      : noAnswer(context, view),
-    troubles(id, view),
+    answers.length > 0 ? answers : noAnswer(context, view),
+    troubles(context.entry, view),
+    habitsCard(view.habits),
     grid(
       draw("heldOutAccuracy") ?? draw("heldOutAgreement") ?? draw("heldOutLoss"),
+      hasPartialCredit && draw("heldOutReward"),
       draw("reward") ?? draw("loss"),
     ),
     otherResults(view),

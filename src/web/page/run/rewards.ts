@@ -15,7 +15,12 @@ const columns: [key: string, title: string, meaning: string, write: (value: Figu
     percent,
   ],
   ["contested", "With the outcome", "the groups where it differs and the outcome does too.", percent],
-  ["influence", "Influence", "its share of the advantages in those groups. Near 0%, it is swamped.", percent],
+  [
+    "influence",
+    "Influence",
+    "how far the advantages in those groups would move without it, against their size. Near 0%, it is swamped.",
+    percent,
+  ],
   ["displacement", "Displacement", "how far it moves a typical advantage where outcomes differ.", number],
 ];
 
@@ -45,13 +50,19 @@ export function rewardsTab({ entry: { id } }: Context, view: RunView): Child {
     return { label, size, figure: percent(size), tone };
   };
   const terms = Object.keys(metrics).flatMap((key) => /^terms\/(.+)\/spread$/.exec(key)?.[1] ?? []);
-  const rows = terms.map((term) => [
-    term,
-    ...columns.map(([key, , , write]) => write(metrics[`terms/${term}/${key}`])),
-  ]);
+  // All but the spread measure a term against the outcome, so they say nothing of the outcome itself.
+  const rows = terms.map((term) => {
+    const isOutcome = view.terms.some(({ name, outcome }) => outcome && name === term);
+    const figure = (key: string): Figure =>
+      isOutcome && key !== "spread" ? undefined : metrics[`terms/${term}/${key}`];
+    return [
+      isOutcome ? `${term} (the outcome)` : term,
+      ...columns.map(([key, , , write]) => write(figure(key))),
+    ];
+  });
   const warnings = view.warnings.filter(({ kind }) => terms.some((term) => kind.endsWith(`:${term}`)));
   return [
-    warnings.map(({ message }) => notice(message)),
+    warnings.map(({ step, message }) => notice(`As it stood at step ${step}: ${message}`)),
     card(
       "Did the rewards reach the gradient?",
       `Of ${count(groups, "group")}. The outcome teaches only where a group has both right and wrong completions.`,
@@ -68,7 +79,7 @@ export function rewardsTab({ entry: { id } }: Context, view: RunView): Child {
     ),
     card(
       "Each term",
-      "Over the whole run. A dash means that no group could give the figure.",
+      "Over the whole run. Each term is set against the outcome. A dash means that no group could give the figure.",
       table(["Term", ...columns.map(([, title]) => title)], rows),
       h(
         "ul",

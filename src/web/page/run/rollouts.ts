@@ -1,15 +1,18 @@
 // The rollout browser: each prompt's group side by side, from the newest step to the oldest.
+
+import { useEffect } from "preact/hooks";
 import { groupBy } from "../../../base/arrays.js";
-import { messageOf } from "../../../base/errors.js";
 import type { Prompt } from "../../../data/types.js";
 import type { GroupPage, GroupQuery, Rollout, RunView, VerdictFilter } from "../../protocol.js";
 import { hasSignal } from "../../search.js";
 import { completionText, creditTable, findingList, promptText, verdictTags } from "../completion.js";
 import { conversation } from "../conversation.js";
-import { type Child, fill, h } from "../dom.js";
+import { type Child, h, type Part, stateful } from "../dom.js";
 import { change, count, number } from "../format.js";
-import { type Changes, go, remember, route, routeNumber } from "../route.js";
+import { type Changes, go, replace, route, routeNumber } from "../route.js";
+import { marked, searchBox, textQuery } from "../search-box.js";
 import { source } from "../source.js";
+import { useAnswer } from "../use-answer.js";
 import { button, type Context, empty, input, link, notice, select, tag } from "../widgets.js";
 
 const verdicts: Record<VerdictFilter, string> = {
@@ -21,34 +24,60 @@ const verdicts: Record<VerdictFilter, string> = {
   "no-signal": "Groups with no signal",
 };
 const groupsAtOnce = 6;
+const fromTheStart = { from: undefined, groups: undefined };
+/** Once the reader has scrolled this many pixels, new steps no longer replace the list. */
+const heldFrom = 200;
 
-function advantageBar(advantage: number | null, scale: number): HTMLElement {
+type Found = GroupPage & { isSearching?: boolean };
+
+function advantageBar(advantage: number | null, scale: number): Part {
   const width = `${(50 * Math.abs(advantage ?? 0)) / (scale || 1)}%`;
   const bar = h("span", "lever", h("i", { class: (advantage ?? 0) < 0 ? "down" : "up", style: { width } }));
   const figure = advantage === null ? "none" : change(advantage, "number");
   return h("div", "advantage", h("span", "", "advantage"), bar, h("b", "", figure));
 }
 
-function termList({ terms }: Rollout): HTMLElement {
-  const items = Object.entries(terms).map(([name, { score, reason, skipped, steps }]) =>
-    h(
+function termList({ terms }: Rollout, weights: RunView["terms"]): Part {
+  const items = Object.entries(terms).map(([name, { score, reason, skipped, steps }]) => {
+    const weight = weights.find((term) => term.name === name)?.weight ?? 1;
+    return h(
       "li",
       "",
       h("b", "text", `${name}: ${skipped ? "skipped" : score === null ? "not judged" : number(score)}`),
-      reason && [" · ", h("span", "text", reason)],
+      weight !== 1 && ` × weight ${number(weight)}`,
+      reason && [" · ", h("span", "text", marked(reason, "other"))],
       steps?.length ? ` · step scores ${steps.map((step) => number(step.score)).join(", ")}` : undefined,
-    ),
-  );
+    );
+  });
   return h("ul", "terms", items);
 }
 
-function rolloutCard(
-  rollout: Rollout,
-  copies: number,
-  scale: number,
-  matches: boolean,
-  prompt: Prompt,
-): HTMLElement {
+/** The sum that gave the advantage. */
+function workingsOf({ workings, reward }: Rollout): Child {
+  if (!workings) return undefined;
+  const { penalty, rewardScale, baseline, divisor } = workings;
+  const earned = `reward ${number(reward)}${penalty ? ` − overlong penalty ${number(penalty)}` : ""}`;
+  const scaled = rewardScale === 1 ? earned : `${number(rewardScale)} × (${earned})`;
+  if (baseline === undefined)
+    return h("p", "aside", `From ${scaled}, and from the algorithm's own credit, critic, KL or masking`);
+  const difference = `${scaled} − baseline ${number(baseline)}`;
+  return h(
+    "p",
+    "aside",
+    divisor === 1 ? `= ${difference}` : `= (${difference}) ÷ deviation ${number(divisor)}`,
+  );
+}
+
+interface Placing {
+  copies: number;
+  /** The largest advantage in its group. */
+  scale: number;
+  matches: boolean;
+  prompt: Prompt;
+  terms: RunView["terms"];
+}
+
+function rolloutCard(rollout: Rollout, { copies, scale, matches, prompt, terms }: Placing): Part {
   const { completion, credit, reward, tokens, advantage, findings, episode } = rollout;
   const facts = `reward ${number(reward)} · ${count(tokens, "token")}`;
   return h(
@@ -57,13 +86,14 @@ function rolloutCard(
     h("header", "", verdictTags(rollout), copies > 1 && tag(`×${copies}`), h("span", "aside", facts)),
     episode ? conversation(episode, prompt, scale) : completionText(completion, credit, scale),
     advantageBar(advantage, scale),
-    termList(rollout),
+    workingsOf(rollout),
+    termList(rollout, terms),
     findingList(findings),
     creditTable(rollout),
   );
 }
 
-function groupCard(id: string, group: GroupPage["groups"][number]): HTMLElement {
+function groupCard(id: string, group: GroupPage["groups"][number], terms: RunView["terms"]): Part {
   const { step, row, prompt, expected, rollouts, matches } = group;
   const sizes = rollouts.flatMap(({ advantage, credit = [], episode }) => [
     advantage ?? 0,
@@ -74,7 +104,13 @@ function groupCard(id: string, group: GroupPage["groups"][number]): HTMLElement 
     .flatMap(([first, ...same]) => (first ? [{ first, copies: same.length + 1 }] : []))
     .sort((a, b) => (b.first.advantage ?? 0) - (a.first.advantage ?? 0))
     .map(({ first, copies }) =>
-      rolloutCard(first, copies, scale, matches[rollouts.indexOf(first)] === true, prompt),
+      rolloutCard(first, {
+        copies,
+        scale,
+        matches: matches[rollouts.indexOf(first)] === true,
+        prompt,
+        terms,
+      }),
     );
   const right = rollouts.filter(({ correct }) => correct).length;
   const dropped = rollouts.every(({ advantage }) => advantage === null);
@@ -88,7 +124,7 @@ function groupCard(id: string, group: GroupPage["groups"][number]): HTMLElement 
   );
   return h(
     "article",
-    { class: "card group", tabindex: -1 },
+    { class: "card group", key: `${step} ${group.group}` },
     header,
     promptText(prompt, expected),
     h("div", "attempts", cards),
@@ -101,47 +137,75 @@ function queryOf(): GroupQuery {
     step: routeNumber("step"),
     row: routeNumber("row"),
     verdict: Object.hasOwn(verdicts, verdict) ? (verdict as VerdictFilter) : undefined,
-    text: route().get("text") ?? undefined,
+    ...textQuery(),
   };
 }
 
-export function rolloutsTab({ entry: { id, state } }: Context, { hasRollouts, kept, steps }: RunView): Child {
+/** The source answers in slices of time, so a rare match is found by asking again. */
+async function search(
+  id: string,
+  query: GroupQuery,
+  wanted: number,
+  show: (found: Found) => boolean,
+): Promise<Found> {
+  let found: GroupPage = { groups: [], next: query.from };
+  for (;;) {
+    const page = await source.groups(id, { ...query, from: found.next });
+    found = { groups: [...found.groups, ...page.groups], next: page.next };
+    if (!found.next || found.groups.length >= wanted) return found;
+    if (page.groups.length === 0 && !show({ ...found, isSearching: true })) return found;
+  }
+}
+
+function footOf({ groups, next, isSearching }: Found): Child {
+  if (!next) return groups.length > 0 ? "There are no more." : "No rollout matches.";
+  if (isSearching) return `Searching, at step ${next.step}…`;
+  // Reading on fixes the list's first step, so that new ones don't push the reader's place away.
+  return button("Show more", () => replace({ groups: groups.length + groupsAtOnce, from: groups[0]?.step }));
+}
+
+function GroupList({
+  context: { entry, version },
+  terms,
+}: {
+  context: Context;
+  terms: RunView["terms"];
+}): Child {
+  const wanted = routeNumber("groups") ?? groupsAtOnce;
+  const first = routeNumber("from");
+  const query = { ...queryOf(), from: first === undefined ? undefined : { step: first, group: 0 } };
+  const { value, error } = useAnswer<Found>(JSON.stringify([version, query, wanted]), (show) =>
+    search(entry.id, query, wanted, show),
+  );
+  const newest = value?.groups[0]?.step;
+  useEffect(() => {
+    const hold = (): void => {
+      if (first === undefined && entry.state === "running" && window.scrollY > heldFrom)
+        replace({ from: newest });
+    };
+    window.addEventListener("scroll", hold);
+    return () => window.removeEventListener("scroll", hold);
+  }, [first, newest, entry.state]);
+  const showNewest = (): void => {
+    window.scrollTo(0, 0);
+    replace(fromTheStart);
+  };
+  const behind = first === undefined ? 0 : (entry.progress?.done ?? 0) - first;
+  return [
+    behind > 0 && h("div", "newer", button(`${count(behind, "newer step")}: show the newest`, showNewest)),
+    h(
+      "div",
+      "column",
+      value?.groups.map((group) => groupCard(entry.id, group, terms)),
+    ),
+    h("div", { class: "pager", role: "status" }, error ? notice(error, "bad") : value && footOf(value)),
+  ];
+}
+
+export function rolloutsTab(context: Context, { hasRollouts, kept, steps, terms }: RunView): Child {
   if (!hasRollouts) return empty("This run has sampled no completions.");
-  const list = h("div", "column");
-  const foot = h("div", { class: "pager", role: "status" });
-  let latest = 0;
-
-  /** The source answers in slices of time, so a rare match is found by asking again. */
-  const load = async (from?: GroupQuery["from"]): Promise<void> => {
-    const ticket = ++latest;
-    const start = from ? list.children.length : 0;
-    let next = from;
-    try {
-      do {
-        const page = await source.groups(id, { ...queryOf(), from: next });
-        if (ticket !== latest) return;
-        if (!next) fill(list);
-        list.append(...page.groups.map((group) => groupCard(id, group)));
-        next = page.next;
-        fill(foot, next && `Searching, at step ${next.step}…`);
-      } while (next && list.isConnected && list.children.length < start + groupsAtOnce);
-      if (from) (list.children[start] as HTMLElement | undefined)?.focus();
-      if (next)
-        fill(
-          foot,
-          button("Show more", () => load(next)),
-        );
-      else fill(foot, list.children.length > 0 ? "There are no more." : "No rollout matches.");
-    } catch (error) {
-      if (ticket === latest) fill(foot, notice(messageOf(error), "bad"));
-    }
-  };
-  const filter = (changes: Changes): void => {
-    remember(changes);
-    void load();
-  };
-
-  const { step, row, verdict, text } = queryOf();
+  const { step, row, verdict } = queryOf();
+  const filter = (changes: Changes): void => replace({ ...fromTheStart, ...changes });
   const controls = h(
     "div",
     "controls",
@@ -151,21 +215,18 @@ export function rolloutsTab({ entry: { id, state } }: Context, { hasRollouts, ke
     select("Verdict", [["", "All"], ...Object.entries(verdicts)], verdict, (value) =>
       filter({ verdict: value }),
     ),
-    input("Text", { value: text, placeholder: "Prompt, completion or reason" }, (value) =>
-      filter({ text: value }),
-    ),
+    searchBox(fromTheStart),
     row !== undefined && button(`Only training row ${row + 1} ✕`, () => go({ row: undefined })),
-    state === "running" && button("Show the newest", () => filter({})),
   );
   const how =
-    "Training moves the model towards completions with a positive advantage. Where tokens differ in credit, " +
-    "blue ones are pushed up and orange ones down. Identical completions are shown once.";
+    "Training moves the model towards completions with a positive advantage: those that earned more than their " +
+    "baseline, which is usually the group's mean. Where tokens differ in credit, blue ones are pushed up and " +
+    "orange ones down. Identical completions are shown once.";
   const partial =
     kept &&
     kept.steps.length < steps.length &&
     notice(
       `This file holds the rollouts of ${kept.steps.length} of the ${count(steps.length, "step")}, spread evenly.`,
     );
-  void load();
-  return [controls, partial, h("p", "how", how), list, foot];
+  return [controls, partial, h("p", "how", how), stateful(GroupList, { context, terms })];
 }

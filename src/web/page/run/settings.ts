@@ -1,8 +1,8 @@
 // A run's config, and how the configs of several runs differ.
 import type { RunView } from "../../protocol.js";
-import { swatch } from "../chart.js";
-import { type Child, h } from "../dom.js";
+import { type Child, h, type Part } from "../dom.js";
 import { text } from "../format.js";
+import { swatch } from "../plot.js";
 import { card, grid, table } from "../widgets.js";
 import type { NamedRun } from "./metrics.js";
 
@@ -30,7 +30,7 @@ function cell(value: string | undefined): Child {
   return value === undefined ? h("span", "aside", "not set") : h("code", "text", value);
 }
 
-export function differences(runs: readonly NamedRun[]): HTMLElement {
+export function differences(runs: readonly NamedRun[]): Part {
   const configs = runs.map(({ view }) => new Map([...settingsOf(view), ...originOf(view)]));
   const rows = [...new Set(configs.flatMap((config) => [...config.keys()]))]
     .filter((key) => new Set(configs.map((config) => config.get(key))).size > 1)
@@ -45,7 +45,7 @@ export function differences(runs: readonly NamedRun[]): HTMLElement {
 }
 
 export function settingsTab(view: RunView): Child {
-  const list = (entries: [string, string][]): HTMLElement =>
+  const list = (entries: [string, string][]): Part =>
     table(
       ["Setting", "Value"],
       entries.map(([key, value]) => [key, cell(value)]),
