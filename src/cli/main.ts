@@ -11,6 +11,7 @@ const commands: Record<string, string> = {
   setup: "find or install LibTorch, build the addon, print the device",
   init: "write a small working project to start from",
   train: "train a model on problems and rewards",
+  tune: "try several values of a setting, and write the config that does best",
   eval: "measure a model, or compare it with a baseline",
   sample: "best-of-N answers, and training data from verified samples",
   grade: "score existing completions",

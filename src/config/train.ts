@@ -42,6 +42,8 @@ const optimizerSchema = z.strictObject({
   weightDecay: z.number().min(0).default(0),
   /** 0 turns clipping off. */
   maxGradNorm: z.number().min(0).default(1),
+  /** Otherwise momentum moves the weights on in an update that has no gradient. */
+  skipWithoutGradient: z.boolean().optional(),
 });
 
 export const trainConfigShape = {
@@ -105,7 +107,9 @@ export const trainConfigShape = {
   learningRate: z.number().min(0).optional().describe("Default: 1e-4 with LoRA, and 1e-5 without."),
   optimizer: optimizerSchema
     .prefault({})
-    .describe("AdamW's schedule, warmupSteps, betas, epsilon, weightDecay and maxGradNorm."),
+    .describe(
+      "AdamW's schedule, warmupSteps, betas, epsilon, weightDecay, maxGradNorm and skipWithoutGradient.",
+    ),
   lora: z
     .union([z.boolean(), loraSchema], "expected false or { rank, alpha, targets }")
     .default(true)

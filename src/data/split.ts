@@ -98,6 +98,13 @@ function pickRows(units: readonly Unit[], size: number, { rules }: SplitOptions)
   return new Set(picked.flatMap(({ rows }) => rows));
 }
 
+/** The rows of at most `size` problems, and of at most a fifth of them. */
+export function splitOff(rows: readonly Row[], size: number, options: SplitOptions): Set<Row> {
+  const units = unitsIn(rows, options);
+  const problems = sum(units.map((unit) => unit.size));
+  return pickRows(units, Math.min(size, Math.floor(problems * largestShare)), options);
+}
+
 /** The rows of at most `size` of an evaluation set's problems. Not the first ones, since files are often sorted by subject or level. */
 export function limitEvalRows(rows: Row[], size: number | undefined, options: SplitOptions): Row[] {
   if (size === undefined || rows.length <= size) return rows;
@@ -152,9 +159,7 @@ async function splitRows(options: LoadOptions): Promise<Omit<LoadedData, "hash">
       evalSets: { [unnamedSet]: await readRows({ ...source, split, limit: evalSize }, options) },
     };
   }
-  const units = unitsIn(train, options);
-  const problems = sum(units.map(({ size }) => size));
-  const picked = pickRows(units, Math.min(evalSize, Math.floor(problems * largestShare)), options);
+  const picked = splitOff(train, evalSize, options);
   return {
     train: train.filter((row) => !picked.has(row)),
     evalSets: picked.size > 0 ? { [unnamedSet]: train.filter((row) => picked.has(row)) } : {},

@@ -1,8 +1,8 @@
-// The rows that early stopping chooses on. They never prove the gain: the best of several noisy scores is too high.
+// The rows that early stopping and tuning choose on. They never prove the gain: the best of several noisy scores is too high.
 
 import { InputError } from "../base/errors.js";
-import type { SplitOptions } from "./split.js";
-import { heldOutFilter, inHashOrder, unitsIn } from "./split.js";
+import type { LoadedData, SplitOptions } from "./split.js";
+import { heldOutFilter, inHashOrder, splitOff, unitsIn } from "./split.js";
 import type { Row } from "./types.js";
 
 type Sets = Record<string, Row[]>;
@@ -41,4 +41,21 @@ export function splitValidation(
   }
   const validation = whole ? source : "validation";
   return { sets: { ...tests, [validation]: chosen }, validation };
+}
+
+/** Sets at most `size` of the training problems aside as the only evaluation set. The held-out rows go unused. */
+export function validateOnTrainingRows(
+  { train, hash }: LoadedData,
+  size: number,
+  options: SplitOptions,
+): LoadedData {
+  const picked = splitOff(train, size, options);
+  if (picked.size === 0)
+    throw new InputError("data has too few rows to set any aside for validation. Give more.");
+  return {
+    train: train.filter((row) => !picked.has(row)),
+    evalSets: { validation: train.filter((row) => picked.has(row)) },
+    // So that the run can't be resumed as an ordinary one, which would train on those rows.
+    hash: `${hash} validation ${size}`,
+  };
 }

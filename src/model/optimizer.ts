@@ -13,6 +13,8 @@ export interface UpdateSettings {
   weightDecay: number;
   /** 0 turns clipping off. */
   maxGradNorm: number;
+  /** A gradient of exactly zero changes nothing: not the weights, the moments or the count of updates. */
+  skipWithoutGradient?: boolean;
 }
 
 export class Optimizer {
@@ -32,7 +34,7 @@ export class Optimizer {
 
   /** Applies and clears the gradients, and returns their norm. If that is not finite, nothing else changes. */
   update(
-    { learningRate, betas, epsilon, weightDecay, maxGradNorm }: UpdateSettings,
+    { learningRate, betas, epsilon, weightDecay, maxGradNorm, skipWithoutGradient }: UpdateSettings,
     { lossScale = 1, addOthers }: { lossScale?: number; addOthers?: (gradients: Tensor[]) => void } = {},
   ): number {
     return scope(() => {
@@ -48,7 +50,7 @@ export class Optimizer {
       const norm = Math.sqrt(
         sum(Array.from(toFloats(ops.stack(ops.norms(gradients))), (part) => part * part)),
       );
-      if (!Number.isFinite(norm)) return norm;
+      if (!Number.isFinite(norm) || (norm === 0 && skipWithoutGradient)) return norm;
       if (maxGradNorm > 0 && norm > maxGradNorm) ops.scaleAllInto(gradients, maxGradNorm / (norm + 1e-6));
       ops.copyInto(this.#updates, ops.addScalar(this.#updates, 1));
       // Norms and biases do not decay.

@@ -81,7 +81,7 @@ export function describeOtherRows({ own, other, suspect }: Required<HabitReport>
   const figures = ({ before, after }: BeforeAndAfter): string =>
     `${after.toFixed(2)} (${before.toFixed(2)} before)`;
   return (
-    `The answers earn a reward of ${figures(own)} on their own rows, and ${figures(other)} on other rows.` +
+    `The outcome gives the answers ${figures(own)} on their own rows, and ${figures(other)} on other rows.` +
     (suspect ? " So most of the gain does not depend on what was asked." : "")
   );
 }

@@ -16,6 +16,7 @@ import { strataOf } from "../data/mix.js";
 import type { ProblemRules } from "../data/problem.js";
 import type { LoadedData } from "../data/split.js";
 import type { Row } from "../data/types.js";
+import { validateOnTrainingRows } from "../data/validation.js";
 import { Model } from "../engine/model.js";
 import { fromLeader } from "../engine/ranks.js";
 import { readAdapterConfig } from "../model/adapter-config.js";
@@ -44,6 +45,8 @@ export interface SetUpContext extends Pick<MethodContext, "reporter" | "ranks" |
   stored?: RunManifest;
   /** The training rows, less those that a pipeline holds out. */
   usable?: (rows: Row[], rules: ProblemRules) => Row[];
+  /** The run is one of a search's, and is measured on so many of its training problems instead of held-out ones. */
+  validationSize?: number;
   /** The run belongs to something that release 0.1.0 began, and splits its rows as that did. */
   firstReleaseSplit?: boolean;
 }
@@ -125,9 +128,12 @@ export function machineLabel(): string {
 
 async function prepareData(
   settings: Settings,
-  { reporter, ranks, stored, usable, firstReleaseSplit }: SetUpContext,
+  { reporter, ranks, stored, usable, validationSize, firstReleaseSplit }: SetUpContext,
 ): Promise<LoadedData> {
-  const data = await loadRows(withSplit(settings, firstReleaseSplit), reporter);
+  const loaded = await loadRows(withSplit(settings, firstReleaseSplit), reporter);
+  const data = validationSize
+    ? validateOnTrainingRows(loaded, validationSize, { rules: problemRules(settings) })
+    : loaded;
   // Only release 0.1.0 stored no choices.
   const misread =
     stored &&

@@ -155,10 +155,12 @@ export async function trainRun(
   {
     ranks = alone,
     usable,
+    validationSize,
     labels,
     ...belongs
   }: Partial<
-    Pick<SetUpContext, "ranks" | "usable" | "firstReleaseSplit"> & Pick<TrackerOptions, "labels">
+    Pick<SetUpContext, "ranks" | "usable" | "validationSize" | "firstReleaseSplit"> &
+      Pick<TrackerOptions, "labels">
   > = {},
 ): Promise<RunResult> {
   const { resume = false, signal, onProgress, onWarning, onStep, onEvaluation, ...config } = options;
@@ -179,6 +181,7 @@ export async function trainRun(
       ranks,
       stored,
       usable,
+      validationSize,
       onClose,
       firstReleaseSplit: stored ? stored.firstReleaseSplit : belongs.firstReleaseSplit,
     };

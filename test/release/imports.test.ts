@@ -7,7 +7,7 @@ import { packagePath } from "../../src/base/paths.js";
 const layers = [
   ["cli", "web", "serve"],
   ["api"],
-  ["study", "replay", "pipeline"],
+  ["study", "tune", "replay", "pipeline"],
   ["train", "evaluate", "sample", "export"],
   ["rollout"],
   ["config", "store"],
