@@ -28,7 +28,7 @@ void relax() {
 class Pool {
  public:
   void setThreads(int count) {
-    const std::lock_guard caller(callerMutex_);
+    const std::lock_guard lock(helpersMutex_);
     threads_ = count;
     for (; helpers_ < count - 1; helpers_++) std::thread(&Pool::help, this, helpers_ + 1).detach();
   }
@@ -38,8 +38,7 @@ class Pool {
   void run(int64_t count, int64_t grain, Work work) {
     const int64_t grains = (count + grain - 1) / grain;
     // A second caller, on another thread, works alone.
-    const std::unique_lock caller(callerMutex_, std::try_to_lock);
-    if (grains < 2 || threads_ < 2 || !caller) return work(0, count);
+    if (grains < 2 || threads_ < 2 || isTaken_.exchange(true)) return work(0, count);
     work_ = &work;
     count_ = count;
     grain_ = grain;
@@ -56,7 +55,9 @@ class Pool {
       if (spins < 2000) relax();
       else std::this_thread::yield();
     }
-    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+    const auto error = std::exchange(error_, nullptr);
+    isTaken_ = false;
+    if (error) std::rethrow_exception(error);
   }
 
  private:
@@ -92,7 +93,8 @@ class Pool {
     }
   }
 
-  std::mutex callerMutex_, sleepMutex_, errorMutex_;
+  std::atomic<bool> isTaken_ = false;
+  std::mutex helpersMutex_, sleepMutex_, errorMutex_;
   std::exception_ptr error_;
   std::condition_variable wake_;
   int helpers_ = 0;

@@ -5,17 +5,28 @@ import { system, tools } from "./agent.js";
 import { below, findRow, products } from "./database.js";
 
 const kinds = [
-  { tool: "supplier", column: "country", asks: ["Which country is the # from?", "Where do we buy the #?"] },
+  {
+    tool: "supplier",
+    column: "country",
+    asks: ["Which country is the supplier of the # in?", "In what country is the #'s supplier?"],
+  },
   {
     tool: "supplier",
     column: "delivery_days",
-    asks: ["How many days does the # take to arrive?", "How long is the wait for the #?"],
+    asks: [
+      "How many days does the supplier of the # take to deliver?",
+      "How many days does the #'s supplier need?",
+    ],
   },
-  { tool: "warehouse", column: "city", asks: ["Which city is the # kept in?", "Where do we store the #?"] },
+  {
+    tool: "warehouse",
+    column: "city",
+    asks: ["Which city is the warehouse of the # in?", "In what city is the #'s warehouse?"],
+  },
   {
     tool: "warehouse",
     column: "staff",
-    asks: ["How many staff work where the # is kept?", "What is the head count at the #'s depot?"],
+    asks: ["How many staff does the warehouse of the # have?", "How many staff work at the #'s warehouse?"],
   },
 ] as const;
 

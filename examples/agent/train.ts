@@ -23,12 +23,12 @@ async function stage(name: string, config: TrainConfig & { steps: number }): Pro
   return out;
 }
 
-// The logs teach what a call looks like.
+// One pass over the logs teaches what a call looks like.
 const sft = await stage("sft", {
   model: "HuggingFaceTB/SmolLM2-135M-Instruct",
   data: logs,
   algorithm: "sft",
-  steps: 16,
+  steps: 8,
   promptsPerStep: 4,
   learningRate: 5e-4,
   evalEvery: 0,
@@ -42,7 +42,7 @@ await stage("rl", {
   evalData: heldOut,
   rewards: [({ result, row }) => isRight(result, row.answer)],
   maxEpisodeTokens: 1024,
-  steps: 40,
-  evalEvery: 40,
-  learningRate: 2e-4,
+  steps: 24,
+  evalEvery: 24,
+  learningRate: 1.5e-4,
 });

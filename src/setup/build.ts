@@ -1,6 +1,6 @@
 // Carries out a plan. Objects and addons are cached under their hashes, and appear there only when whole.
 
-import { existsSync, mkdirSync, renameSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, symlinkSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import pLimit from "p-limit";
@@ -17,6 +17,8 @@ interface Build {
   /** A scratch folder on the cache's disk. */
   staging: string;
   onProgress: OnProgress;
+  /** For a portable build, which looks for LibTorch's libraries in `lib` beside itself. */
+  libraries?: string;
 }
 
 /** `CI` counts only in a checkout: a newer compiler's warning must not stop a user's own pipeline. */
@@ -83,6 +85,7 @@ export async function buildAddon(build: Build): Promise<string> {
   const addon = join(staging, "addon.node");
   const link = await runProgram([...compiler.command, ...objects, ...plan.linkFlags, "-o", addon]);
   if (!link.ok) throw new RunError(`the addon did not link:\n${firstLines(link.output)}`);
+  if (build.libraries) symlinkSync(build.libraries, join(staging, "lib"));
   const probe = await probeLoad(addon, "addon");
   if (!probe.ok) throw new RunError(`the addon was built but does not load: ${firstLines(probe.output)}`);
   const warned = objects.some((object) => object.endsWith(`${warnedMark}.o`));

@@ -1,12 +1,15 @@
 // Gets the addon ready to load. It runs on first use rather than as an install script, which npm may block.
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { codeOf, messageOf, RunError } from "../base/errors.js";
 import { acquireLock } from "../base/lock.js";
 import { cachePath, packagePath } from "../base/paths.js";
 import { buildAddon, builtAddon } from "./build.js";
-import { adoptLibTorch, knownLibTorch, type LibTorch } from "./libtorch.js";
+import { hasCpuWheel } from "./cpu-wheel.js";
+import { suitableBuild } from "./gpu.js";
+import { adoptLibTorch, knownLibTorch, type LibTorch, libtorchVersion } from "./libtorch.js";
 import { planBuild, planMpiBuild } from "./plan.js";
+import { findPrebuilt, linkedPath, linkPrebuilt, suitsPrebuilt } from "./prebuilt.js";
 import { commandLineOf, type OnProgress, runProgram } from "./programs.js";
 import { findCompiler, findPython, missingForPip, missingToolsError } from "./tools.js";
 import { installLibTorch } from "./wheel.js";
@@ -36,24 +39,40 @@ function describe(addon: string, { folder, version, cuda }: LibTorch): ReadyAddo
 
 function alreadyBuilt(sources: string): ReadyAddon | undefined {
   const libtorch = knownLibTorch();
-  const addon = libtorch && builtAddon(planBuild(sources, libtorch));
-  return libtorch && addon ? describe(addon, libtorch) : undefined;
+  if (!libtorch) return undefined;
+  const prebuilt = suitsPrebuilt(libtorch) && findPrebuilt(sources);
+  const linked = prebuilt ? [linkedPath(prebuilt, libtorch)].find(existsSync) : undefined;
+  const addon = linked ?? builtAddon(planBuild(sources, libtorch));
+  return addon ? describe(addon, libtorch) : undefined;
 }
 
 /** Every tool is checked before anything is downloaded, so that one message can name all that are missing. */
 async function setUp({ sources, onProgress }: Required<SetupOptions>, staging: string): Promise<ReadyAddon> {
   const compiler = await findCompiler();
+  const hasCompiler = !("problem" in compiler);
+  const prebuilt = findPrebuilt(sources);
   let libtorch = knownLibTorch();
   const python = libtorch ? undefined : await findPython();
-  if (python?.torch) libtorch = await adoptLibTorch(python.torch, onProgress);
-  const missing = libtorch ? [] : missingForPip(python);
-  if ("problem" in compiler) throw missingToolsError([compiler, ...missing]);
-  if (!libtorch) {
-    if (!python?.hasPip) throw missingToolsError(missing);
-    libtorch = await installLibTorch({ python, staging, onProgress });
-  }
-  const plan = planBuild(sources, libtorch);
-  return describe(builtAddon(plan) ?? (await buildAddon({ plan, compiler, staging, onProgress })), libtorch);
+  // With no compiler, only the LibTorch that the prebuilt addon was made for is of use.
+  if (python?.torch && (hasCompiler || !prebuilt)) libtorch = await adoptLibTorch(python.torch, onProgress);
+  const getsCpuWheel = hasCpuWheel && suitableBuild() === "cpu";
+  const needsCompiler = !prebuilt || !(libtorch ? suitsPrebuilt(libtorch) : getsCpuWheel);
+  const missing = [
+    ...(needsCompiler && !hasCompiler ? [compiler] : []),
+    ...(libtorch || getsCpuWheel ? [] : missingForPip(python)),
+  ];
+  if (missing.length > 0) throw missingToolsError(missing);
+  libtorch ??= await installLibTorch({ python: python?.hasPip ? python : undefined, staging, onProgress });
+  const ready = alreadyBuilt(sources);
+  if (ready) return ready;
+  const linked =
+    prebuilt && suitsPrebuilt(libtorch) && (await linkPrebuilt(prebuilt, libtorch, { staging, onProgress }));
+  if (linked) return describe(linked, libtorch);
+  if (!hasCompiler) throw missingToolsError([compiler]);
+  return describe(
+    await buildAddon({ plan: planBuild(sources, libtorch), compiler, staging, onProgress }),
+    libtorch,
+  );
 }
 
 function sweep(folder: string): void {
@@ -99,6 +118,22 @@ export async function ensureAddon(options: SetupOptions = {}): Promise<ReadyAddo
       cause: error,
     });
   }
+}
+
+/** Builds the addon that a packed release carries, and returns its path. */
+export function buildPortableAddon(onProgress: OnProgress): Promise<string> {
+  return underLock(onProgress, async (staging) => {
+    const compiler = await findCompiler();
+    if ("problem" in compiler) throw missingToolsError([compiler]);
+    const libtorch = knownLibTorch() ?? (await installLibTorch({ python: undefined, staging, onProgress }));
+    if (libtorch.version !== libtorchVersion)
+      throw new RunError(
+        `packing needs LibTorch ${libtorchVersion}, not ${libtorch.version}. Set LIBTORCH to a copy.`,
+      );
+    const plan = planBuild(packagePath("native"), libtorch, { portable: true });
+    const libraries = join(libtorch.folder, "lib");
+    return builtAddon(plan) ?? buildAddon({ plan, compiler, staging, onProgress, libraries });
+  });
 }
 
 /** Builds the MPI addon with `mpicxx`, or `MPICXX`, and returns its path. Only a run under mpirun needs it. */

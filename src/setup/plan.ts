@@ -66,12 +66,13 @@ function packageHeaders(name: string, subfolder: string): Dependency {
   return { folders: [join(dirname(manifest), subfolder)], identity: [name, version] };
 }
 
-function linkFlagsFor(libtorch: LibTorch): string[] {
+function linkFlagsFor(libtorch: LibTorch, portable: boolean): string[] {
   const lib = join(libtorch.folder, "lib");
-  const flags = ["-shared", `-L${lib}`, "-Xlinker", "-rpath", "-Xlinker", lib, "-ltorch_cpu", "-lc10"];
+  const runPath = portable ? "$ORIGIN/lib" : lib;
+  const flags = ["-shared", `-L${lib}`, "-Xlinker", "-rpath", "-Xlinker", runPath, "-ltorch_cpu", "-lc10"];
   if (mac) return [...flags, "-undefined", "dynamic_lookup"];
   // No symbol of the CUDA libraries is named, but loading them is what registers their operators.
-  const cuda = libtorch.cuda ? ["-Wl,--no-as-needed", "-ltorch_cuda", "-lc10_cuda"] : [];
+  const cuda = libtorch.cuda && !portable ? ["-Wl,--no-as-needed", "-ltorch_cuda", "-lc10_cuda"] : [];
   // The kernels' threads outlive the worker that loaded the addon, so it must never be unloaded.
   return [...flags, "-pthread", "-Wl,-z,nodelete", ...cuda];
 }
@@ -102,24 +103,43 @@ export function planMpiBuild(folder: string, compiler: unknown): Plan {
   return { folder, units: [unit], linkFlags, key: hashOf(compiler, linkFlags, unit.key) };
 }
 
-/** Every `*.cc` of `folder` once, and its kernels, if it has any, once per instruction set. */
-export function planBuild(folder: string, libtorch: LibTorch): Plan {
-  const unit = unitOf.bind(undefined, folder);
+function sourcesIn(folder: string): string[] {
+  return readdirSync(folder)
+    .filter((name) => name.endsWith(".cc"))
+    .sort();
+}
+
+/** Of all that is compiled in `folder`, whatever the machine. */
+export function hashOfSources(folder: string): string {
+  const sources = [...sourcesIn(folder), kernelSource].filter((name) => existsSync(join(folder, name)));
+  return hashOf(sources.map((name) => [...withHeaders(folder, name)]));
+}
+
+/**
+ * Every `*.cc` of `folder` once, and its kernels, if it has any, once per instruction set. A `portable` build is for
+ * other machines: it needs no newer system than LibTorch does, and holds no path of this one.
+ */
+export function planBuild(folder: string, libtorch: LibTorch, { portable = false } = {}): Plan {
+  const unit = (source: string, label: string, flags: string[], dependencies: Dependency[]): Unit => {
+    if (!portable) return unitOf(folder, source, label, flags, dependencies);
+    const header = "old-glibc.h";
+    const includes = dependencies.flatMap(({ folders }) => folders);
+    const own = ["-include", header, ...includes.map((path) => `-ffile-prefix-map=${path}=.`)];
+    const identity = readFileSync(join(folder, header), "utf8");
+    return unitOf(folder, source, label, [...flags, ...own], [...dependencies, { folders: [], identity }]);
+  };
   const include = join(libtorch.folder, "include");
   const dependencies = [
     { folders: [include, join(include, "torch/csrc/api/include")], identity: libtorch },
     ...nodeHeaders(),
   ];
   const units = [
-    ...readdirSync(folder)
-      .filter((name) => name.endsWith(".cc"))
-      .sort()
-      .map((name) => unit(name, name, bridgeFlags, dependencies)),
+    ...sourcesIn(folder).map((name) => unit(name, name, bridgeFlags, dependencies)),
     ...Object.entries(existsSync(join(folder, kernelSource)) ? instructionSets : {}).map(([name, flags]) =>
       unit(kernelSource, `${kernelSource} for ${name}`, [...kernelFlags, `-DRLVR_ISA=${name}`, ...flags], []),
     ),
   ];
-  const linkFlags = linkFlagsFor(libtorch);
+  const linkFlags = linkFlagsFor(libtorch, portable);
   const key = hashOf(compilerSetting(), linkFlags, ...units.map((each) => each.key));
   return { folder, units, linkFlags, key };
 }

@@ -1,8 +1,10 @@
-// Takes LibTorch out of PyTorch's own wheel, with pip. No Python environment is changed.
+// Installs LibTorch from PyTorch's own wheel: the CPU's with Node alone, and any other with pip. No Python
+// environment is changed.
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RunError } from "../base/errors.js";
-import { type Build, suitableBuild } from "./gpu.js";
+import { hasCpuWheel, pytorchIndex, unpackCpuWheel } from "./cpu-wheel.js";
+import { suitableBuild } from "./gpu.js";
 import {
   inspectLibTorch,
   type LibTorch,
@@ -14,14 +16,20 @@ import {
 import { type OnProgress, runProgram } from "./programs.js";
 import type { Python } from "./tools.js";
 
+interface Installing {
+  /** One that has pip. */
+  python: Python | undefined;
+  staging: string;
+  onProgress: OnProgress;
+}
+
 interface Source {
   announcement: string;
-  pipArguments: string[];
+  /** Without them, it is the pinned CPU wheel. */
+  pipArguments?: string[];
   /** What it gives is passed over unless it can use this machine's GPU. */
   isForGpu?: boolean;
 }
-
-const indexOf = (build: Build): string => `https://download.pytorch.org/whl/${build}`;
 
 /** In the order to try. */
 function sources(): Source[] {
@@ -36,8 +44,8 @@ function sources(): Source[] {
     return [local, { announcement, pipArguments: ["--no-deps", torch] }];
   }
   const cpu = {
-    announcement: `Downloading ${name}'s CPU build from ${indexOf("cpu")} (about 200 MB)`,
-    pipArguments: ["--index-url", indexOf("cpu"), "--no-deps", `${torch}+cpu`],
+    announcement: `Downloading ${name}'s CPU build from ${pytorchIndex("cpu")} (about 200 MB)`,
+    pipArguments: ["--index-url", pytorchIndex("cpu"), "--no-deps", `${torch}+cpu`],
   };
   // The index's Linux build is made for CUDA, and loads only beside the libraries that it depends on.
   const cuda = {
@@ -45,7 +53,10 @@ function sources(): Source[] {
     pipArguments: [torch],
   };
   const build = suitableBuild();
-  if (build === "cpu") return [local, cpu, cuda];
+  const pinned = { announcement: `Looking for ${name}'s CPU build` };
+  // pip may know of folders and indexes from its own configuration.
+  const forCpu = hasCpuWheel ? [pinned, local] : [local, cpu];
+  if (build === "cpu") return [...forCpu, cuda];
   const forGpu = [
     {
       announcement: `Looking for ${name}'s ${build} build among pip's local files`,
@@ -53,16 +64,16 @@ function sources(): Source[] {
     },
     ...(build === "cu130" ? [cuda] : []),
     {
-      announcement: `Downloading ${name}'s ${build} build from ${indexOf(build)} (about 3 GB)`,
-      pipArguments: ["--index-url", indexOf(build), `${torch}+${build}`],
+      announcement: `Downloading ${name}'s ${build} build from ${pytorchIndex(build)} (about 3 GB)`,
+      pipArguments: ["--index-url", pytorchIndex(build), `${torch}+${build}`],
     },
   ];
   // Every run on a CPU build says why it leaves the GPU unused.
-  return [...forGpu.map((source) => ({ ...source, isForGpu: true })), local, cpu];
+  return [...forGpu.map((source) => ({ ...source, isForGpu: true })), ...forCpu];
 }
 
-/** Resolves to the LibTorch now in `target`, or to what went wrong. */
-async function fetchInto(target: string, source: Source, python: Python): Promise<LibTorch | string> {
+/** Resolves to what went wrong, if anything did. */
+async function runPip(target: string, pipArguments: string[], python: Python): Promise<string | undefined> {
   // The libraries are the same in every Python's wheel, so a Python that has none can borrow another's.
   const borrow = python.minor < 10 || python.minor > 14 ? ["--python-version", "3.12"] : [];
   const options = [
@@ -74,21 +85,27 @@ async function fetchInto(target: string, source: Source, python: Python): Promis
     "--retries=2",
   ];
   const pip = await runProgram(
-    [
-      ...python.command,
-      "-m",
-      "pip",
-      "install",
-      ...options,
-      ...borrow,
-      "--target",
-      target,
-      ...source.pipArguments,
-    ],
+    [...python.command, "-m", "pip", "install", ...options, ...borrow, "--target", target, ...pipArguments],
     // pip unpacks into TMPDIR, which is often a small memory disk.
     { env: { TMPDIR: dirname(target), PIP_REQUIRE_VIRTUALENV: "0", PIP_DISABLE_PIP_VERSION_CHECK: "1" } },
   );
-  if (!pip.ok) return explainPip(pip.output);
+  return pip.ok ? undefined : explainPip(pip.output);
+}
+
+/** Resolves to the LibTorch now in `target`, or to what went wrong. */
+async function fetchInto(
+  target: string,
+  source: Source,
+  { python, onProgress }: Installing,
+): Promise<LibTorch | string> {
+  const fault =
+    source.pipArguments && python
+      ? await runPip(target, source.pipArguments, python)
+      : await unpackCpuWheel(target, onProgress).catch((error: unknown) => {
+          if (error instanceof RunError) return error.message;
+          throw error;
+        });
+  if (fault) return fault;
   const found = inspectLibTorch(join(target, "torch"));
   if (typeof found === "string") return found;
   const objection = source.isForGpu && whyUnsuited(found);
@@ -112,19 +129,15 @@ function dropPythonCode(torch: string): void {
 }
 
 /** Installs into the cache, all at once or not at all. `staging` is a scratch folder on the same disk. */
-export async function installLibTorch(options: {
-  python: Python;
-  staging: string;
-  onProgress: OnProgress;
-}): Promise<LibTorch> {
+export async function installLibTorch(options: Installing): Promise<LibTorch> {
   const { python, staging, onProgress } = options;
   const cache = libtorchCache();
   const failures: string[] = [];
   onProgress(`Installing LibTorch ${libtorchVersion} into ${cache} (once)`);
-  for (const source of sources()) {
+  for (const source of sources().filter(({ pipArguments }) => python || !pipArguments)) {
     onProgress(source.announcement);
     const target = mkdtempSync(join(staging, "wheel-"));
-    const found = await fetchInto(target, source, python);
+    const found = await fetchInto(target, source, options);
     if (typeof found !== "string") {
       dropPythonCode(found.folder);
       rmSync(cache, { recursive: true, force: true });
@@ -139,7 +152,7 @@ export async function installLibTorch(options: {
     failures.push(`  ${source.announcement}: ${found}\n`);
   }
   throw new RunError(
-    `LibTorch could not be installed:\n${failures.join("")}Check the network and pip's proxy or index, then ` +
+    `LibTorch could not be installed:\n${failures.join("")}Check the network, HTTPS_PROXY and RLVR_TORCH_INDEX, then ` +
       `try again. Offline, set PIP_FIND_LINKS to a folder with the torch ${libtorchVersion} wheel, or ` +
       "LIBTORCH to an unpacked copy.",
   );

@@ -17,6 +17,7 @@ import { InputError } from "../../src/base/errors.js";
 import { suitableBuild, whyNoCuda } from "../../src/setup/gpu.js";
 import { ensureAddon } from "../../src/setup/index.js";
 import { scratch } from "../support/cli.js";
+import { serveIndex } from "../support/wheel-index.js";
 
 function writeTree(files: Record<string, string>) {
   const folder = scratch();
@@ -80,10 +81,11 @@ async function setUp(sources = stubSources()) {
 }
 
 let cache: string;
-beforeEach(() => {
+beforeEach(async () => {
+  vi.stubEnv("RLVR_TORCH_INDEX", (await serveIndex("another.whl", Buffer.of())).url);
   cache = scratch();
   vi.stubEnv("RLVR_CACHE", cache);
-  for (const name of ["LIBTORCH", "CI", "RLVR_WERROR"]) vi.stubEnv(name, "");
+  for (const name of ["LIBTORCH", "CI", "RLVR_WERROR", "PIP_FIND_LINKS"]) vi.stubEnv(name, "");
   useFakePython({});
 });
 afterEach(() => vi.unstubAllEnvs());
@@ -175,6 +177,7 @@ test("no network gives one message with the fix, and leaves nothing", async () =
 });
 
 test("names every missing tool at once, before any download", async () => {
+  useFakeCards("NVIDIA L4, 8.9, 580.65.06");
   const pipCalls = useFakePython({});
   vi.stubEnv("CXX", join(cache, "absent"));
   await expect(setUp()).rejects.toThrow(/needs:\n {2}- a C\+\+ compiler.*\nRun this/);

@@ -1,11 +1,22 @@
 // The package as a stranger gets it: outside the checkout, from a tarball and from git.
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
+import { cpuWheel, downloadWheel, findLocalWheel } from "../../src/setup/cpu-wheel.js";
 import { scratch } from "../support/cli.js";
+import { serveIndex } from "../support/wheel-index.js";
 
 // npm hands its own settings down to the scripts that it runs.
 const env = Object.fromEntries(
@@ -60,16 +71,41 @@ beforeAll(async () => {
     "All",
   );
   const folder = scratch();
-  const packed = await run(
-    packagePath(),
-    "npm",
-    "pack",
-    "--silent",
-    "--ignore-scripts",
-    "--pack-destination",
-    folder,
-  );
+  // Packing builds, and other tests are running from this checkout's dist, so it is done in the copy.
+  const packed = await run(repository, "npm", "pack", "--silent", "--pack-destination", folder);
   sources.tarball = join(folder, packed.trim());
+});
+
+test("the tarball trains with nothing but Node on the PATH and an empty cache", async () => {
+  const cwd = scratch();
+  writeFileSync(join(cwd, "package.json"), "{}");
+  await run(cwd, "npm", "install", "--prefer-offline", "--no-audit", sources.tarball);
+  const prebuilt = join(cwd, "node_modules/rlvr-ts/prebuilt");
+  const addon = join(prebuilt, readdirSync(prebuilt)[0]);
+  expect(await run(cwd, "readelf", "--dynamic", addon)).toContain("runpath: [$ORIGIN/lib]");
+  expect(readFileSync(addon, "latin1")).not.toContain(homedir());
+
+  const wheel = findLocalWheel(cpuWheel) ?? join(scratch(), cpuWheel.name);
+  if (!existsSync(wheel)) await downloadWheel(cpuWheel, wheel, console.error);
+  const index = await serveIndex(cpuWheel.name, readFileSync(wheel));
+  const path = scratch();
+  symlinkSync(process.execPath, join(path, "node"));
+  const bare = { PATH: path, HOME: scratch(), RLVR_TORCH_INDEX: index.url };
+  const args = [
+    "train",
+    "--model=random:tiny",
+    "--data=task:arithmetic",
+    "--steps=2",
+    "--max-tokens=4",
+    "--json",
+  ];
+  const { stdout, stderr } = await promisify(execFile)(join(cwd, "node_modules/.bin/rlvr"), args, {
+    cwd,
+    env: bare,
+  });
+  expect(JSON.parse(stdout)).toMatchObject({ finished: true, steps: 2 });
+  expect(stderr).toContain(`Downloading ${cpuWheel.name}`);
+  expect(stderr).not.toContain("Compiling");
 });
 
 test.each([
