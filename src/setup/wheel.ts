@@ -50,7 +50,8 @@ function sources(): Source[] {
   // The index's Linux build is made for CUDA, and loads only beside the libraries that it depends on.
   const cuda = {
     announcement: `Downloading ${name} with NVIDIA's libraries from pip's index (about 3 GB)`,
-    pipArguments: [torch],
+    // With ==, a CPU build among pip's local files would match too, and win.
+    pipArguments: [`torch===${libtorchVersion}`],
   };
   const build = suitableBuild();
   const pinned = { announcement: `Looking for ${name}'s CPU build` };
