@@ -59,7 +59,9 @@ export function whyNoCuda(libtorch: { folder: string; cuda: boolean; cache: stri
     : "the GPU";
   if (suitableBuild() === "cpu")
     return `no build of PyTorch suits ${card}. It needs driver 525 or later, or 580 for Blackwell, and capability 5 or more.`;
-  const fault = libtorch.cuda ? `can't start ${card}` : `is built without CUDA, so it can't use ${card}`;
+  const fault = libtorch.cuda
+    ? `can't start ${card}. Check CUDA_VISIBLE_DEVICES and the driver, or else try another build`
+    : `is built without CUDA, so it can't use ${card}`;
   const fix = process.env.LIBTORCH
     ? `Point LIBTORCH at PyTorch's ${suitableBuild()} build, or unset it.`
     : `Delete ${libtorch.cache} and run rlvr setup, which fetches PyTorch's ${suitableBuild()} build.`;

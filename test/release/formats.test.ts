@@ -5,7 +5,7 @@ import { beforeEach, expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
 import { currentFormat } from "../../src/store/formats.js";
 import { RunReader } from "../../src/store/run-reader.js";
-import { rlvr, scratch } from "../support/cli.js";
+import { rlvr, rlvrJson, scratch } from "../support/cli.js";
 
 const fixtures = packagePath("test/fixtures/format-1");
 const stored = (file) => JSON.parse(readFileSync(join(fixtures, file), "utf8"));
@@ -16,11 +16,7 @@ beforeEach(() => {
   cpSync(fixtures, cwd, { recursive: true });
 });
 
-async function json(...args) {
-  const { code, stdout, stderr } = await rlvr([...args, "--json"], { cwd });
-  expect(code, stderr).toBe(0);
-  return JSON.parse(stdout);
-}
+const json = (...args) => rlvrJson(args, { cwd });
 
 /** The path of every field in a folder's JSON files, without the names that hold a step or a hash. */
 function fieldsIn(folder) {

@@ -15,7 +15,7 @@ import { evaluate, sample, serve, train } from "../../src/index.js";
 import { onlinePresets } from "../../src/objective/presets.js";
 import { findModel } from "../../src/store/find-model.js";
 import { RunReader } from "../../src/store/run-reader.js";
-import { scratch } from "../support/cli.js";
+import { mpirunFlags, scratch } from "../support/cli.js";
 import { extendsEachOther } from "../support/episodes.js";
 import { fingerprint, trainUntilKilled } from "../support/letters.js";
 
@@ -100,17 +100,7 @@ test("a killed run resumes exactly", async () => {
 test("two MPI ranks give one rank's episodes and gradient", async () => {
   const folder = scratch();
   writeFileSync(join(folder, "config.json"), JSON.stringify({ ...game, steps: 2 }));
-  const flags = [
-    "--allow-run-as-root",
-    "--oversubscribe",
-    "--bind-to",
-    "none",
-    "--mca",
-    "mpi_yield_when_idle",
-    "1",
-    "-n",
-    "2",
-  ];
+  const flags = [...mpirunFlags, "-n", "2"];
   execFileSync(
     "mpirun",
     [...flags, process.execPath, packagePath("dist/cli/main.js"), "train", "config.json", "--out", "two"],

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
 import { RunReader } from "../../src/store/run-reader.js";
-import { rlvr, scratch } from "../support/cli.js";
+import { rlvrJson, scratch } from "../support/cli.js";
 
 const fixtures = packagePath("test/fixtures/format-2");
 const stored = (file) => JSON.parse(readFileSync(join(fixtures, file), "utf8"));
@@ -15,11 +15,7 @@ beforeEach(() => {
   cpSync(fixtures, cwd, { recursive: true });
 });
 
-async function json(...args) {
-  const { code, stdout, stderr } = await rlvr([...args, "--json"], { cwd });
-  expect(code, stderr).toBe(0);
-  return JSON.parse(stdout);
-}
+const json = (...args) => rlvrJson(args, { cwd });
 
 test.for([
   ["run", "base.yaml"],

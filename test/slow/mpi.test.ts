@@ -6,19 +6,10 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
 import { RunReader } from "../../src/store/run-reader.js";
-import { rlvr } from "../support/cli.js";
+import { mpirunFlags, rlvr } from "../support/cli.js";
 import { digitShare, outcomeOf, project, until } from "../support/runs.js";
 
 const cli = [process.execPath, packagePath("dist/cli/main.js"), "train"];
-const flags = [
-  "--allow-run-as-root",
-  "--oversubscribe",
-  "--bind-to",
-  "none",
-  "--mca",
-  "mpi_yield_when_idle",
-  "1",
-];
 
 function start(command, cwd) {
   const child = spawn(command[0], command.slice(1), { cwd });
@@ -30,7 +21,8 @@ function start(command, cwd) {
   return once(child, "close").then(([code]) => ({ code, ...output }));
 }
 
-const mpirun = (ranks, args, cwd) => start(["mpirun", ...flags, "-n", String(ranks), ...cli, ...args], cwd);
+const mpirun = (ranks, args, cwd) =>
+  start(["mpirun", ...mpirunFlags, "-n", String(ranks), ...cli, ...args], cwd);
 
 /** The same rollouts, and the same losses, gradient norms and weights to rounding. */
 function expectSameRun(folder, one, many) {
@@ -140,7 +132,7 @@ test("two ranks in two network namespaces give one rank's gradient", async () =>
   ];
 
   await rlvr(["train", "config.json", "--out", "one"], { cwd: folder });
-  const launch = ["ip", "netns", "exec", here.name, "mpirun", ...flags, ...network, "-n", "2"];
+  const launch = ["ip", "netns", "exec", here.name, "mpirun", ...mpirunFlags, ...network, "-n", "2"];
   const { code, stderr } = await start([...launch, ...cli, "config.json", "--out", "two"], folder);
   expect(code, stderr).toBe(0);
   expectSameRun(folder, "one", "two");

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll } from "vitest";
+import { afterAll, expect } from "vitest";
 import { packagePath } from "../../src/base/paths.js";
 
 const root = mkdtempSync(join(tmpdir(), "rlvr-test-"));
@@ -34,3 +34,14 @@ export function startRlvr(args: string[], { cwd = root, env = {} } = {}) {
 export function rlvr(args: string[], options = {}) {
   return startRlvr(args, options).done;
 }
+
+/** Runs a command that must succeed, and returns what it prints with `--json`. */
+export async function rlvrJson(args: string[], options = {}) {
+  const { code, stdout, stderr } = await rlvr([...args, "--json"], options);
+  expect(code, stderr).toBe(0);
+  return JSON.parse(stdout);
+}
+
+/** For `mpirun`, to run several ranks as root on two cores. */
+export const mpirunFlags =
+  "--allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1".split(" ");

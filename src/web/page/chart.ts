@@ -1,7 +1,7 @@
 // A line chart with a key that reads out the values under the pointer or the arrow keys. New data goes into the same
 // plot, so a zoom, a drag or the cursor outlasts it.
 
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type uPlot from "uplot";
 import { type Child, h, type Part, stateful } from "./dom.js";
 import { isFigure, level, number } from "./format.js";
@@ -89,8 +89,9 @@ function Chart({ given }: { given: ChartSpec }): Child {
   useLayoutEffect(redraw, [spec, isNear]);
 
   // It is first drawn when it comes near the screen, and so a long run's many charts don't delay its first.
-  useEffect(() => {
+  useLayoutEffect(() => {
     const element = box.current as HTMLElement;
+    if (element.getBoundingClientRect().top < window.innerHeight) setNear(true);
     const sight = new IntersectionObserver(
       (seen) => seen.some(({ isIntersecting }) => isIntersecting) && setNear(true),
       {
