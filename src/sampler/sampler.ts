@@ -87,6 +87,8 @@ export class Sampler {
     const total = sum(prompts.map(({ seeds }) => seeds.length));
     if (total === 0) return void job.onEnd();
     const continued = prompts.map(({ ids, sessions = [] }) => this.#sessions.extendedBy(ids, sessions));
+    if (request.keepsOpening && prompts.length === 1 && at(continued, 0).length === 0)
+      continued[0] = this.#sessions.openingOf(at(prompts, 0).ids);
     const fresh = prompts.filter((_, prompt) => at(continued, prompt).length === 0);
     const openings = fresh.map(({ ids }) => ids.slice(0, -1));
     const shared: Prefix = { tokens: openings[0]?.slice(0, sharedLength(openings)) ?? [], users: 0 };

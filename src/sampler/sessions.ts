@@ -1,6 +1,6 @@
 // What stays in the KV cache between one call of a conversation and the next. A session is continued whole or
 // not at all: a recurrent layer's state can't be rewound to an earlier token.
-import { sum } from "../base/arrays.js";
+import { sharedLength, sum } from "../base/arrays.js";
 import type { KvCache } from "./kv-cache.js";
 import type { Run } from "./slots.js";
 
@@ -20,7 +20,13 @@ export function releasePrefixes(cache: KvCache, prefixes: readonly Prefix[]): vo
   for (const prefix of prefixes) if (--prefix.users === 0 && prefix.run) cache.release(prefix.run);
 }
 
+/** The session that holds what recent prompts open with. No caller's session has this name. */
+const openingName = "\0opening";
+/** A shorter opening is not worth keeping. */
+const leastOpening = 32;
+
 export class Sessions {
+  #lastPrompt: readonly number[] = [];
   readonly #cache: KvCache;
   /** Every token that each session has run, in order. The oldest session comes first. */
   readonly #kept = new Map<string, Prefix[]>();
@@ -51,6 +57,20 @@ export class Sessions {
         return prefixes;
     }
     return [];
+  }
+
+  /**
+   * The kept prefix that `ids` open with, if they share one with the prompt before. Over a few requests it settles on
+   * what they all share, such as a system message and tools.
+   */
+  openingOf(ids: readonly number[]): Prefix[] {
+    const tokens = ids.slice(0, sharedLength([ids.slice(0, -1), this.#lastPrompt]));
+    this.#lastPrompt = ids;
+    const kept = this.extendedBy(ids, [openingName]);
+    if (kept.length > 0 || tokens.length < leastOpening) return kept;
+    const opening = [{ tokens, users: 1 }];
+    this.keep(openingName, opening);
+    return opening;
   }
 
   /** Takes over the caller's use of `prefixes`. */

@@ -32,6 +32,8 @@ export interface SampleRequest {
   /** Any of these ends a completion, and is its last token. */
   eosIds: readonly number[];
   stop?: readonly string[];
+  /** For a server: what this request's one prompt shares with the request before stays cached for later ones. */
+  keepsOpening?: boolean;
   /** Draw from 8-bit weights. The log-probs are then that model's, not the trainer's. */
   int8?: boolean;
   /** Draw only among the likeliest: at most `topK` tokens, and of those the fewest that hold `topP` of the mass. */

@@ -171,6 +171,7 @@ export class Generator {
         alternatives: alternatives || undefined,
         penalties: penaltiesOf(request),
         grammar: order.grammar,
+        keepsOpening: true,
       },
       {
         signal,

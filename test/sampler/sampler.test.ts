@@ -256,6 +256,26 @@ describe.each(Object.keys(backends).slice(0, 2))("sessions on %s", (name) => {
     );
   });
 
+  test("requests that keep their opening run it once, and get the same replies", () => {
+    withSampler((sampler) => {
+      const replyTo = (ids, keepsOpening) => {
+        const replies = [];
+        const prompts = [{ ids, seeds: [1] }];
+        const onGroup = (_, samples) => replies.push(...samples);
+        const before = sampler.tokensRun;
+        sampler.add({ request: { ...request, maxTokens: 1, prompts, keepsOpening }, onGroup, onEnd() {} });
+        while (sampler.busy) sampler.step();
+        return { logp: replies[0].logp[0], cost: sampler.tokensRun - before };
+      };
+      const asked = [[9, 9], [9, 9, 8], [7], [6, 5], [7, 4]].map((rest) => [...shared, ...rest]);
+      const [plain, kept] = [false, true].map((keeps) => asked.map((ids) => replyTo(ids, keeps)));
+      expect(kept.map(({ cost }) => cost)).toEqual([72, 73, 71, 2, 2]);
+      expect(largestGap(...[kept, plain].map((replies) => replies.map(({ logp }) => logp)))).toBeLessThan(
+        1e-4,
+      );
+    });
+  });
+
   test("a prompt that departs from its session, or follows its release, starts afresh", () => {
     withSampler((sampler) => {
       const cost = (ids) => {

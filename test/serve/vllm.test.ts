@@ -34,7 +34,8 @@ async function expectRollout(name: string, files) {
 
 test("ids in; ids and the trainer's log-probs out, from the adapter that `model` names", async () => {
   expect((await fetch(new URL("/health", url))).status).toBe(200);
-  await expectRollout(folder, { folder });
+  // From the second request on, the base model keeps their opening cached.
+  for (const _ of [1, 2]) await expectRollout(folder, { folder });
   const before = await liveTensors();
   const loaded = await post("/load_lora_adapter", { lora_name: "v1", lora_path: adapter });
   expect(await loaded.text()).toBe("Success: LoRA adapter 'v1' added successfully.");
