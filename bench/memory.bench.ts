@@ -82,7 +82,7 @@ const cases: Record<string, () => Promise<string>> = {
       data: rowsOf((own) => own),
     };
     const batches = {
-      "few-shot": { data: rowsOf((own) => opening.repeat(10) + own), promptsPerStep: 4, maxTokens: 16 },
+      "few-shot": { data: rowsOf((own) => opening.repeat(10) + own), promptsPerStep: 2, maxTokens: 16 },
       "long prompts": {
         data: rowsOf((own) => own.repeat(12)),
         promptsPerStep: 2,

@@ -10,6 +10,7 @@ import {
   weightShapes,
 } from "./architecture.js";
 import { outputsOf } from "./blocks/block.js";
+import { passTokens } from "./packing.js";
 
 export interface Workload {
   architecture: Architecture;
@@ -84,7 +85,7 @@ export function estimateBytes(
   // Two layers' worth of gradients exist beside what the graph keeps.
   const kept =
     (activationCheckpointing ? layers.length * hidden + at(stages, 0) + layer : sum(stages)) + 2 * layer;
-  const tokens = Math.max(microBatchTokens, work.longest);
+  const tokens = passTokens(microBatchTokens, work.longest);
   const logits = Math.min(4 * tokens * vocabulary, 3 * Math.max(budget.logitBytes, 128 * vocabulary));
   const pass = work.trained * tokens * kept * bytes.activation + logits * (logitCap ? 2 : 1);
   const sampling = cacheBytes(work) + 2048 * 2 * layer * bytes.activation;

@@ -45,9 +45,14 @@ export function packTree(sequences: readonly Tokens[]): PackedTokens & { rows: n
 }
 
 /**
- * Cuts items into micro-batches of at most `budget` packed tokens, keeping their order. An item's sequences
- * stay together, so one that is over the budget goes alone.
+ * The most tokens in a micro-batch whose first item has `first`. A long prompt must run whatever the budget, so it
+ * gets room for some more completions, or it would run again for each of them.
  */
+export function passTokens(budget: number, first: number): number {
+  return Math.max(budget, first + budget / 4);
+}
+
+/** Cuts items into micro-batches of at most `passTokens` packed tokens, keeping their order and each item whole. */
 export function microBatches<Item>(
   items: readonly Item[],
   sequencesOf: (item: Item) => readonly Sequence[],
@@ -56,6 +61,7 @@ export function microBatches<Item>(
   const batches: Item[][] = [];
   let packed: Tokens[] = [];
   let used = 0;
+  let room = 0;
   const add = (item: Item): void => {
     for (const { prompt, completion } of sequencesOf(item)) {
       const tokens = [...prompt, ...completion];
@@ -66,13 +72,14 @@ export function microBatches<Item>(
   };
   for (const item of items) {
     add(item);
-    if (batches.length > 0 && used <= budget) {
+    if (batches.length > 0 && used <= room) {
       at(batches, -1).push(item);
     } else {
       batches.push([item]);
       packed = [];
       used = 0;
       add(item);
+      room = passTokens(budget, used);
     }
   }
   return batches;

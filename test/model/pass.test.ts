@@ -52,7 +52,7 @@ describe.each(Object.keys(backends))("%s", (name) => {
     },
   );
 
-  test("logits that are recomputed give the same gradient as those that are kept", () => {
+  test("logits in many chunks give the same gradient as in one", () => {
     const long = range(4).map(() => ({ prompt: system, completion: tokens(90, 250) }));
     const [kept, recomputed] = [1 << 30, 1].map((logitBytes) => {
       const backend = backends[name]();
@@ -108,6 +108,11 @@ test("micro-batches keep to the budget, and never split an item", () => {
       packTree(batch.flat().map((one) => [...one.prompt, ...one.completion])).tokens.length,
     ).toBeLessThanOrEqual(45);
   }
+});
+
+test("a prompt that is longer than a pass is still shared by several completions", () => {
+  const group = range(8).map((index) => ({ prompt: range(100), completion: [index, 1, 2] }));
+  expect(microBatches(group, (one) => [one], 40).map(({ length }) => length)).toEqual([4, 4]);
 });
 
 describe("AdamW", () => {

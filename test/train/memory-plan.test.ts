@@ -60,7 +60,7 @@ test("with less memory, passes shrink first and layers are recomputed last", asy
     budget: { logitBytes: 1 << 20, cacheBytes: 1 << 20 },
   };
   const whole = { microBatchTokens: 32768, activationCheckpointing: false };
-  const shortest = { ...whole, microBatchTokens: 8192 };
+  const shortest = { ...whole, microBatchTokens: 4096 };
   const plan = (bytes) => planPasses(work, bytes, 32768, {});
   expect(plan(estimateBytes(work, whole))).toEqual(whole);
   expect(plan(estimateBytes(work, whole) - 1)).toEqual({ ...whole, microBatchTokens: 16384 });
