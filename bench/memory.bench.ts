@@ -99,6 +99,8 @@ const cases: Record<string, () => Promise<string>> = {
             {
               ...oneGroup,
               ...settings,
+              // So that a group's completions differ, and it is trained on.
+              temperature: 3,
               model: "observations" in settings ? model : endlessCopy(model, folder),
             },
             backend === "plain" ? { RLVR_KERNELS: "plain" } : {},

@@ -16,6 +16,8 @@ export interface Workload {
   architecture: Architecture;
   /** Bytes for each frozen weight of the layers, each entry of the tables, and each activation. */
   bytes: { weight: number; table: number; activation: number };
+  /** It runs on the fused CPU kernels. */
+  fused?: boolean;
   /** Undefined when every weight is trained. */
   loraRank?: number;
   /** Models being trained: the policy, and perhaps a critic. */
@@ -34,10 +36,10 @@ export interface PassPlan {
   activationCheckpointing: boolean;
 }
 
-/** Node, LibTorch, the tokenizer and the rows. */
-const overhead = 0.6e9;
-/** Freed blocks that the allocator can't use again. */
-const slack = 1.2;
+/** Node, LibTorch and the rows, and then the tokenizer. */
+const overhead = { bytes: 0.4e9, perToken: 2000 };
+/** For temporaries, and freed blocks that the allocator can't use again. Fitted with `npm run bench -- memory plan`. */
+const slack = { fused: 1.1, plain: 1.3 };
 
 function sizeOf(shape: number[]): number {
   return shape.reduce((a, b) => a * b, 1);
@@ -62,9 +64,17 @@ function residentBytes({ architecture, bytes, loraRank, trained, reference, int8
 }
 
 /** The numbers that each stage keeps for a token, until the backward pass. */
-function activationsOf({ opening, layers, hidden }: Architecture): number[] {
+function activationsOf({ architecture, fused, loraRank }: Workload): number[] {
+  const { opening, layers, hidden, norm } = architecture;
+  // Under LoRA the fused kernels make the results of a norm and of SwiGLU again, and so need not keep them.
+  const remakes = fused && loraRank && norm.kind === "rms";
   const ofLayer = (layer: LayerLayout): number =>
-    sum(residualsOf(layer).map(({ block, after }) => block.activations + (after ? 3 : 2) * hidden));
+    sum(
+      residualsOf(layer).map(({ before, block, after }) => {
+        const remade = remakes ? (before ? hidden : 0) + (block.swigluOutputs ?? 0) : 0;
+        return block.activations + (after ? 3 : 2) * hidden - remade;
+      }),
+    );
   return [opening?.activations ?? 0, ...layers.map(ofLayer)];
 }
 
@@ -80,7 +90,7 @@ export function estimateBytes(
 ): number {
   const { architecture, bytes, budget } = work;
   const { layers, hidden, vocabulary, logitCap } = architecture;
-  const stages = activationsOf(architecture);
+  const stages = activationsOf(work);
   const layer = Math.max(...stages);
   // Two layers' worth of gradients exist beside what the graph keeps.
   const kept =
@@ -89,7 +99,8 @@ export function estimateBytes(
   const logits = Math.min(4 * tokens * vocabulary, 3 * Math.max(budget.logitBytes, 128 * vocabulary));
   const pass = work.trained * tokens * kept * bytes.activation + logits * (logitCap ? 2 : 1);
   const sampling = cacheBytes(work) + 2048 * 2 * layer * bytes.activation;
-  return overhead + residentBytes(work) + slack * Math.max(pass, sampling);
+  const working = slack[work.fused ? "fused" : "plain"] * Math.max(pass, sampling);
+  return overhead.bytes + overhead.perToken * vocabulary + residentBytes(work) + working;
 }
 
 /** The fastest plan that fits, within what the user has fixed. `preferred` is the device's best pass size. */

@@ -102,6 +102,7 @@ export async function planMemory(
       table,
       activation: device.precision === "fp32" ? 4 : 2,
     },
+    fused: device.kernels !== "plain",
     loraRank: lora ? lora.rank : undefined,
     trained: online && algorithm.critic ? 2 : 1,
     reference: online ? algorithm.kl.weight > 0 : createOfflineObjective(algorithm).needs.reference,

@@ -76,6 +76,8 @@ export interface Block {
   stateSizes?: number[];
   /** About how many numbers the backward pass needs for each token. */
   activations: number;
+  /** How many of those are SwiGLU's results. */
+  swigluOutputs?: number;
   /** Returns the function from [tokens, hidden] to [tokens, hidden]. */
   prepare(batch: Batch): (x: Tensor, modules: Modules) => Tensor;
 }

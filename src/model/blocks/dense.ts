@@ -37,6 +37,7 @@ export function dense(layout: DenseLayout): Dense {
     tensors: [],
     linears: [up, down],
     activations: outputsOf(up) + down.inputs * (isGated && activation !== "silu" ? 2 : 1),
+    swigluOutputs: isGated && activation === "silu" ? down.inputs : 0,
     prepare:
       ({ backend }) =>
       (x, modules) =>
