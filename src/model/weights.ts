@@ -1,10 +1,12 @@
 // A checkpoint's weights on a device, arranged as the decoder uses them: q, k and v as one matrix, gate and
 // up as another. They are either all frozen or all trainable in fp32.
-import { at } from "../base/arrays.js";
+import { at, sum } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import type { Backend, Frozen, Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
+import { fromNf4 } from "../tensor/plain-nf4.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
+import { byteLength } from "../tensor/transfer.js";
 import { type Architecture, linearsOf, weightLayouts, weightShapes } from "./architecture.js";
 import { type LinearLayout, outputsOf, type Part, type TensorLayout } from "./blocks/block.js";
 import { readArchitecture } from "./families/index.js";
@@ -130,6 +132,25 @@ export class Weights {
       projections.set(key, small(projections.get(key) as Projection, linear.inputs));
     }
     return { ...this, projections, head: small(this.head, this.architecture.hidden) };
+  }
+
+  /**
+   * The same model with its NF4 weights widened once, and not at every token, if that takes under a third of the
+   * device's free memory. The new tensors belong to the arena that is running.
+   */
+  widenedIfRoomy(): WeightSet {
+    const { dtype, freeBytes } = this.backend;
+    const linears = linearsOf(this.architecture);
+    const count = sum(linears.map((linear) => linear.inputs * outputsOf(linear)));
+    if (this.#options.storage !== "nf4" || !freeBytes || 3 * byteLength([count], dtype) > freeBytes())
+      return this;
+    const projections = new Map(this.projections);
+    for (const linear of linears) {
+      const { weight, scales, ...rest } = projections.get(projectionKey(linear)) as Projection;
+      const wide = scales ? scope(() => ops.to(fromNf4({ weight, scales }, linear.inputs), dtype)) : weight;
+      projections.set(projectionKey(linear), { ...rest, weight: wide });
+    }
+    return { ...this, projections };
   }
 
   #own<T>(make: () => T): T {

@@ -8,8 +8,9 @@ import { Decoder } from "../model/decoder.js";
 import { logitsOf } from "../model/heads.js";
 import type { Network } from "../model/network.js";
 import type { PackedTokens } from "../model/packing.js";
+import type { WeightSet } from "../model/weights.js";
 import * as ops from "../tensor/ops.js";
-import { scope } from "../tensor/tensor.js";
+import { Arena, scope } from "../tensor/tensor.js";
 import { integers } from "../tensor/transfer.js";
 import type { TokenFilter } from "../text/grammar.js";
 import { type Drawing, drawNextTokens } from "./draw.js";
@@ -65,6 +66,9 @@ export class Sampler {
   readonly #rowsLeft = new Map<Job, number>();
   #maxRows: number;
   readonly #int8: boolean;
+  /** What decoding reads, from the first step until the sampler is idle. */
+  #weights?: WeightSet;
+  readonly #weightsArena = new Arena();
 
   constructor(network: Network, { int8 = false }: { int8?: boolean } = {}) {
     this.#network = network;
@@ -132,7 +136,9 @@ export class Sampler {
   /** Gives every running completion one more token. If memory runs out, it sets them to go on in smaller batches. */
   step(): void {
     try {
-      this.#draw(this.#nextBatch());
+      // Before the batch, since the cache takes its size from the memory that is left.
+      this.#weights ??= this.#weightsArena.run(() => this.#network.weights.widenedIfRoomy());
+      this.#draw(this.#int8 ? this.#network.int8Weights() : this.#weights, this.#nextBatch());
     } catch (error) {
       if (!isOutOfMemory(error) || this.#maxRows === 1) throw error;
       this.#halveBatch();
@@ -171,6 +177,8 @@ export class Sampler {
     this.#waiting = sets.flatMap((rows) => this.#restart(rows));
     for (const name of this.#sessions.names) this.#sessions.release(name);
     this.#cache.free();
+    this.#weightsArena.free();
+    this.#weights = this.#network.weights;
   }
 
   #nextBatch(): Batch {
@@ -241,8 +249,7 @@ export class Sampler {
     }
   }
 
-  #draw(batch: Batch): void {
-    const weights = this.#int8 ? this.#network.int8Weights() : this.#network.weights;
+  #draw(weights: WeightSet, batch: Batch): void {
     scope(() => {
       const decoder = new Decoder(weights, batch, this.#cache.forPass(batch.slots));
       const reads = [...new Set(batch.reads)];
@@ -299,7 +306,10 @@ export class Sampler {
   }
 
   #freeIfIdle(): void {
-    if (!this.busy && this.#sessions.isEmpty) this.#cache.free();
+    if (this.busy) return;
+    this.#weightsArena.free();
+    this.#weights = undefined;
+    if (this.#sessions.isEmpty) this.#cache.free();
   }
 }
 

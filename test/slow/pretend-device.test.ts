@@ -171,6 +171,27 @@ describe.for(["fp32", "fp16"])("the paged cache in %s", (precision) => {
   });
 });
 
+test("NF4 weights are widened once where there is room, and sample the same", () => {
+  const [roomyRun, tightRun] = [roomy, 1.5e6].map((free) =>
+    withNetwork(
+      { folder: longModel, storage: "nf4" },
+      { ...open("fp32"), freeBytes: () => free },
+      (network) => {
+        const before = pretend.usedBytes();
+        operatorCalls = 0;
+        const [[{ ids }]] = sample(new Sampler(network), {
+          prompts: [{ ids: tokens(9), seeds: [1] }],
+          maxTokens: 20,
+        });
+        expect(pretend.usedBytes()).toBe(before);
+        return { ids, calls: operatorCalls };
+      },
+    ),
+  );
+  expect(roomyRun.ids).toEqual(tightRun.ids);
+  expect(roomyRun.calls).toBeLessThan(0.8 * tightRun.calls);
+});
+
 test("a decode step of Qwen2.5-0.5B's layers with LoRA takes at most 800 operator calls and one read", () => {
   // The count depends on the layers and their parts, and not on their widths.
   const folder = writeShape(
