@@ -114,7 +114,9 @@ def rollouts_for(job, tokenizer):
         completions = [[] for _ in prompts]
         masks = [[] for _ in prompts]
         for added in [*map(between, job.observations), []]:
-            contexts = [prompt + completion for prompt, completion in zip(prompt_ids, completions, strict=True)]
+            contexts = [
+                prompt + completion for prompt, completion in zip(prompt_ids, completions, strict=True)
+            ]
             replies = trainer._generate_single_turn(contexts, None, {}, job.group_size)[0]
             for completion, mask, reply in zip(completions, masks, replies, strict=True):
                 closed = added[1:] if reply[-1] == tokenizer.eos_token_id else added
