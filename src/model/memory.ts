@@ -46,7 +46,7 @@ function sizeOf(shape: number[]): number {
 }
 
 /** Those that text uses. */
-export function countWeights(architecture: Architecture): number {
+function countWeights(architecture: Architecture): number {
   return sum([...weightShapes({ ...architecture, unused: undefined }).values()].map(sizeOf));
 }
 

@@ -58,7 +58,6 @@ export const pad = operator<[T, beforeAndAfter: number[], value?: number]>("aten
 export const repeat = operator<[T, times: number[]]>("aten::repeat");
 export const reshape = operator<[T, shape: number[]]>("aten::reshape");
 export const scale = operator<[T, number]>("aten::mul.Scalar");
-export const scatterAdd = operator<[T, dim: number, index: T, source: T]>("aten::scatter_add");
 export const scatterAddInto = operator<[T, dim: number, index: T, source: T]>("aten::scatter_add_");
 export const searchSorted =
   operator<[sorted: T, values: T, int32: false, right: boolean]>("aten::searchsorted.Tensor");

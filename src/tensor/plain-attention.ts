@@ -54,7 +54,7 @@ const flashForward = ops.operator<
 >("aten::_flash_attention_forward");
 
 /** The most keys that one call gathers, unless a single segment has more. It bounds the memory of those copies. */
-export const gatheredKeys = 8192;
+const gatheredKeys = 8192;
 
 const most = (segments: readonly Placed[], field: "count" | "keyCount"): number =>
   segments.reduce((largest, segment) => Math.max(largest, segment[field]), 0);
