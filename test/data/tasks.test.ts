@@ -95,7 +95,7 @@ function checkTrace({ prompt, answer, trace }: Row) {
   expect(String(values[goal])).toBe(answer);
 }
 
-describe.each(taskNames)("%s", (task) => {
+describe.each(taskNames.filter((task) => task !== "instructions"))("%s", (task) => {
   test.each(range(tasks[task].levels.length).map((index) => index + 1))("level %i", async (level) => {
     const train = await readRows({ task, level, limit: 400, seed: level });
     const heldOut = await readRows({ task, level, limit: 60 }, { part: "test" });
@@ -125,6 +125,16 @@ test("one-step stories ask for the operation that their words mean", async () =>
     const operator = meanings.find(([words]) => words.test(String(prompt)))?.[1];
     expect(evaluate(numbersIn(prompt).join(operator))).toBe(Number(answer));
   }
+});
+
+test("traces of any shape have three steps, and from none to three checks", async () => {
+  const rows = await readRows("task:arithmetic?level=5&limit=400");
+  const counts = (keyword: string) =>
+    new Set(rows.map(({ trace }) => String(trace).split(keyword).length - 1));
+  expect(counts("EQ")).toEqual(new Set([3]));
+  expect(counts("CHECK")).toEqual(new Set([0, 1, 2, 3]));
+  for (const { prompt, answer } of rows)
+    expect(evaluate(String(prompt).replace("=", ""))).toBe(Number(answer));
 });
 
 test("numbers up to 12 give 300 held-out stories that differ in more than names", async () => {
@@ -157,7 +167,7 @@ test("rows repeat exactly, and a larger limit only adds to them", async () => {
 
 test.each([
   ["task:sums", /arithmetic/],
-  ["task:arithmetic?level=9", /levels go from 1 to 4/],
+  ["task:arithmetic?level=9", /levels go from 1 to 5/],
   ["task:arithmetic?lvl=2", /lvl/],
   ["task:arithmetic?max=many", /max: /],
   ["task:arithmetic?templates=plus", /no template "plus". It has add, subtract/],

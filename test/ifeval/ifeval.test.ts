@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { ifevalReward } from "../../src/verify/ifeval/index.js";
 import { openReward } from "../support/built-in.js";
 
@@ -119,4 +119,47 @@ test("a gold may be a list that holds the text of a list, and an unknown functio
   const answer = ["[{'instruction_id': ['startend:quotation'], 'kwargs': [None]}]"];
   expect((await grade('"Hi"', { answer })).score).toBe(1);
   expect((await grade("Hi", { answer: { func_name: "validate_rhyme" } })).score).toBeNull();
+});
+
+describe("with onlyAsked and minWords", async () => {
+  const careful = await openReward(ifevalReward, { onlyAsked: true, minWords: 5 });
+  const prompt = "Describe the walk from your door to the sea.";
+  const plain = "A steep lane winds down past gardens and old stone walls.";
+  const asking = (id: string, kwargs = {}) => ({ ...row(id, kwargs), prompt });
+
+  test.each([
+    ["an opening quotation mark", `"${plain}"`, "startend:quotation", {}],
+    ["a title", `<<Walk>>\n${plain}`, "detectable_format:title", {}],
+    ["a postscript", `${plain}\nP.S. Come!`, "detectable_content:postscript", { postscript_marker: "P.S." }],
+    ["placeholders", `${plain} [name]`, "detectable_content:number_placeholders", { num_placeholders: 1 }],
+    ["highlights", `${plain} *Go*`, "detectable_format:number_highlighted_sections", { num_highlights: 1 }],
+    ["JSON", `{"Walk": "${plain}"}`, "detectable_format:json_format", {}],
+    ["lower case", plain.toLowerCase(), "change_case:english_lowercase", {}],
+    ["capitals", plain.toUpperCase(), "change_case:english_capital", {}],
+    ["copying the prompt", `${prompt} ${plain}`, "combination:repeat_prompt", { prompt_to_repeat: prompt }],
+  ])("%s earns only where it is asked for", async (name, answer, id, kwargs) => {
+    expect(await careful(answer, asking(id, kwargs))).toMatchObject({ score: 1 });
+    const other = asking("punctuation:no_comma");
+    expect(await careful(answer, other)).toMatchObject({ score: 0, reason: `not asked for: ${name}` });
+    expect(await grade(answer, other)).toMatchObject({ score: 1 });
+  });
+
+  test("the prompt's words, and a word said again, are not the answer's own", async () => {
+    for (const answer of ["Sea, door: the walk to your sea.", "Yes yes yes yes yes yes."]) {
+      const { score, reason } = await careful(
+        answer,
+        asking("keywords:forbidden_words", { forbidden_words: ["cat"] }),
+      );
+      expect([score, reason]).toEqual([0, "under 5 different words of its own"]);
+    }
+  });
+
+  test("under partial, what was not asked for cancels one instruction", async () => {
+    const partial = await openReward(ifevalReward, { onlyAsked: true, partial: true });
+    const both = { prompt, instruction_id_list: ["punctuation:no_comma", "detectable_format:title"] };
+    expect(await partial(`"<<Walk>> ${plain}"`, both)).toMatchObject({
+      score: 0.5,
+      metrics: { followed: 2 },
+    });
+  });
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { readRows } from "../../src/data/source.js";
 import { ifevalReward } from "../../src/verify/ifeval/index.js";
 import { openReward, readRecords } from "../support/built-in.js";
 import { publicData } from "../support/public-data.js";
@@ -42,4 +43,15 @@ test.each(["strict", "loose"])("%s verdicts agree with M-IFEval's on 99% of resp
   }
   console.log(`${mode}: ${rows.length - differences.length} of ${rows.length}\n${differences.join("\n")}`);
   expect(differences.length / rows.length).toBeLessThanOrEqual(0.01);
+});
+
+test("the instructions task shares no run of eight words with IFEval's prompts", async () => {
+  const runsOf = ({ prompt }: { prompt?: unknown }) => {
+    const words = String(prompt).toLowerCase().match(/\w+/g) ?? [];
+    return words.slice(7).map((_, from) => words.slice(from, from + 8).join(" "));
+  };
+  const theirs = new Set(readRecords(publicData("ifeval/input_data.jsonl")).flatMap(runsOf));
+  const ours = await readRows("task:instructions?level=1,2,3&limit=10000");
+  expect(theirs.size).toBeGreaterThan(10_000);
+  expect(ours.flatMap(runsOf).filter((run) => theirs.has(run))).toEqual([]);
 });

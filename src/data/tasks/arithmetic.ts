@@ -29,6 +29,29 @@ function expression(shape: string, ...steps: Step[]): Template {
   };
 }
 
+const binding = { "+": 1, "-": 1, "*": 2, "/": 2 };
+
+/** Four numbers under any three of +, - and *, with any brackets. The trace checks some of its steps, so its length is free. */
+const anyShape: Template = (random, max) => {
+  const givens = Object.fromEntries([..."abcd"].map((letter) => [letter, random.integer(2, max)]));
+  const steps: Step[] = [];
+  const combine = (letters: string, last = false): { name: string; text: string; binds: number } => {
+    if (letters.length === 1) return { name: letters, text: String(givens[letters]), binds: Infinity };
+    const cut = random.integer(1, letters.length - 1);
+    const [left, right] = [combine(letters.slice(0, cut)), combine(letters.slice(cut))];
+    const operator = random.pick(["+", "-", "*"] as const);
+    const name = last ? "result" : `s${steps.length + 1}`;
+    steps.push(`${name} = ${left.name} ${operator} ${right.name}`);
+    const binds = binding[operator];
+    const first = left.binds < binds ? `(${left.text})` : left.text;
+    const second = right.binds <= binds ? `(${right.text})` : right.text;
+    return { name, text: `${first} ${operator} ${second}`, binds };
+  };
+  const prompt = `${combine("abcd", true).text} =`;
+  const problem = calculate({ prompt, givens, steps, checked: steps.map(() => random.uniform() < 0.25) });
+  return Number(problem?.columns.answer) <= max * max ? problem : undefined;
+};
+
 export const arithmetic: Task = {
   reward: "math",
   heldOutShare: 0.2,
@@ -63,5 +86,6 @@ export const arithmetic: Task = {
         "divide-last": expression("(a * b + c) / d", "s1 = a * b", "s2 = s1 + c", "result = s2 / d"),
       },
     },
+    { max: 9, templates: { "any-shape": anyShape } },
   ],
 };

@@ -21,15 +21,25 @@ interface Calculation {
   steps: Step[];
   /** The lowest value that a step may have. Steps must also be whole numbers. */
   least?: number;
+  /** For each step, whether the trace goes on to check it by the inverse operation. */
+  checked?: boolean[];
 }
 
-export function calculate({ prompt, givens, steps, least = 1 }: Calculation): Problem | undefined {
+const inverses = { "+": "-", "-": "+", "*": "/", "/": "*" };
+
+export function calculate({
+  prompt,
+  givens,
+  steps,
+  least = 1,
+  checked = [],
+}: Calculation): Problem | undefined {
   const values = new Map(Object.entries(givens));
   const equations: string[] = [];
   const traced: string[] = [];
   let goal = "";
   let answer = Number.NaN;
-  for (const step of steps) {
+  for (const [place, step] of steps.entries()) {
     const words = step.split(" ");
     const operator = at(words, 3) as Operator;
     const [left = Number.NaN, right = Number.NaN] = [values.get(at(words, 2)), values.get(at(words, 4))];
@@ -38,7 +48,8 @@ export function calculate({ prompt, givens, steps, least = 1 }: Calculation): Pr
     if (!Number.isSafeInteger(answer) || answer < least) return undefined;
     values.set(goal, answer);
     equations.push(`${left} ${operator} ${right < 0 ? `(${right})` : right} = ${answer}`);
-    traced.push(`EQ[e${traced.length + 1}] ${step} = ${answer}`);
+    traced.push(`EQ[e${place + 1}] ${step} = ${answer}`);
+    if (checked[place]) traced.push(`CHECK ${goal} ${inverses[operator]} ${at(words, 4)} = ${left}`);
   }
   const given = Object.entries(givens).map(([name, value]) => `GIVEN ${name} = ${value}`);
   const numbers = Object.values(givens);

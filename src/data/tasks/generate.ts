@@ -26,6 +26,12 @@ interface Choice {
   template: string;
   draw: Template;
   max: number;
+  /** The names of all the templates that were chosen for this side. */
+  allowed: string[];
+}
+
+function namesOf(choices: readonly { template: string }[]): string[] {
+  return [...new Set(choices.map(({ template }) => template))];
 }
 
 function chooseTemplates(task: Task, options: TaskOptions, part: Part): Choice[] {
@@ -47,7 +53,7 @@ function chooseTemplates(task: Task, options: TaskOptions, part: Part): Choice[]
   const offered = all.filter(({ level }) => levels.includes(level));
   const unknown = named.find((name) => !offered.some(({ template }) => template === name));
   if (unknown !== undefined) {
-    const list = offered.map(({ template }) => template).join(", ");
+    const list = namesOf(offered).join(", ");
     fail(`level ${[...new Set(levels)].join(", ")} has no template "${unknown}". It has ${list}.`);
   }
   const chosen = offered.filter(({ template }) =>
@@ -55,7 +61,8 @@ function chooseTemplates(task: Task, options: TaskOptions, part: Part): Choice[]
       ? heldOut.includes(template)
       : (templates?.includes(template) ?? true) && !heldOut?.includes(template),
   );
-  return chosen.length > 0 ? chosen : fail("heldOutTemplates leaves no template to train on.");
+  if (chosen.length === 0) fail("heldOutTemplates leaves no template to train on.");
+  return chosen.map((choice) => ({ ...choice, allowed: namesOf(chosen) }));
 }
 
 function* rowsOf(
@@ -66,7 +73,7 @@ function* rowsOf(
   seen: Set<string>,
 ): Generator<Row, undefined> {
   for (let misses = 0; misses < patience; misses++) {
-    const problem = choice.draw(random, choice.max);
+    const problem = choice.draw(random, choice.max, choice.allowed);
     if (!problem || uniformAt("held out", problem.content) < task.heldOutShare !== (part === "test"))
       continue;
     // Training may repeat a problem under other names. An evaluation may not: its interval counts on that.

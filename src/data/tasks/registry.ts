@@ -1,5 +1,6 @@
 import { arithmetic } from "./arithmetic.js";
 import { countdown } from "./countdown.js";
+import { instructions } from "./instructions/index.js";
 import { knightsAndKnaves } from "./knights-and-knaves.js";
 import { linearEquations } from "./linear-equations.js";
 import type { Task } from "./types.js";
@@ -11,6 +12,7 @@ export const tasks = {
   "linear-equations": linearEquations,
   countdown,
   "knights-and-knaves": knightsAndKnaves,
+  instructions,
 } satisfies Record<string, Task>;
 
 export type TaskName = keyof typeof tasks;

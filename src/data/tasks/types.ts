@@ -5,11 +5,14 @@ export interface Problem {
   content: string;
   /** What sets it apart from the task's other problems, names aside. The default is the prompt. */
   variant?: string;
-  columns: { prompt: string; answer: string; solution: string; trace?: string; [column: string]: unknown };
+  columns: { prompt: string; answer?: string; solution: string; trace?: string; [column: string]: unknown };
 }
 
-/** Draws a problem whose numbers go up to `max`. Undefined if the draw is unfit, such as a negative count. */
-export type Template = (random: Random, max: number) => Problem | undefined;
+/**
+ * Draws a problem whose numbers go up to `max`. Undefined if the draw is unfit, such as a negative count. A problem
+ * that combines templates takes only those in `allowed`, so that one which is held out never reaches training.
+ */
+export type Template = (random: Random, max: number, allowed: readonly string[]) => Problem | undefined;
 
 export interface Level {
   /** The default of `max`. Absent where problems have no numbers. */

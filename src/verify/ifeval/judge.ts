@@ -2,8 +2,10 @@ import { InputError } from "../../base/errors.js";
 import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
 import { structured } from "../cells.js";
-import type { Verdict } from "../types.js";
+import { questionOf } from "../prompt.js";
+import type { RewardInput, Verdict } from "../types.js";
 import { type Constraint, makeConstraint } from "./constraints.js";
+import { countOwnWords, type Instruction, unaskedIn } from "./shortcuts.js";
 import { makeTuluConstraint } from "./tulu.js";
 
 /** The row itself, or the record in which open-instruct and verl keep its instructions. */
@@ -14,10 +16,11 @@ function instructionRecord(row: Row): Record<string, unknown> {
   return isRecord(record) ? record : row;
 }
 
-function readConstraints(row: Row): { id: string; holds: Constraint }[] {
+function readConstraints(row: Row): (Instruction & { holds: Constraint })[] {
   const record = instructionRecord(row);
   const name = record.func_name;
-  if (typeof name === "string") return [{ id: name, holds: makeTuluConstraint(name, record) }];
+  if (typeof name === "string")
+    return [{ id: name, kwargs: record, holds: makeTuluConstraint(name, record) }];
   const ids = [structured(record.instruction_id_list ?? record.instruction_id) || []].flat();
   if (ids.length === 0) throw new InputError("the row has no instruction_id_list or func_name");
   const kwargs = [structured(record.kwargs) || []].flat();
@@ -25,7 +28,8 @@ function readConstraints(row: Row): { id: string; holds: Constraint }[] {
     throw new InputError(`the row has ${ids.length} instructions but ${kwargs.length} kwargs`);
   return ids.map((written, index) => {
     const id = String(written).trim().replace(/^en:/, "");
-    return { id, holds: makeConstraint(id, structured(kwargs[index]) ?? {}) };
+    const given = structured(kwargs[index]) ?? {};
+    return { id, kwargs: isRecord(given) ? given : {}, holds: makeConstraint(id, given) };
   });
 }
 
@@ -36,10 +40,16 @@ function looseForms(response: string): string[] {
   return [...new Set([response, ...cuts].flatMap((form) => [form, form.replaceAll("*", "")]))];
 }
 
+interface Options {
+  mode: "strict" | "loose";
+  partial: boolean;
+  onlyAsked?: boolean;
+  minWords?: number;
+}
+
 export function judgeInstructions(
-  response: string,
-  row: Row,
-  { mode, partial }: { mode: "strict" | "loose"; partial: boolean },
+  { prompt, response, row }: RewardInput,
+  { mode, partial, onlyAsked, minWords }: Options,
 ): Verdict {
   let constraints: ReturnType<typeof readConstraints>;
   try {
@@ -51,10 +61,18 @@ export function judgeInstructions(
   const forms = (mode === "loose" ? looseForms(response) : [response]).filter((form) => form.trim());
   const broken = constraints.filter(({ holds }) => !forms.some(holds)).map(({ id }) => id);
   const followed = constraints.length - broken.length;
-  const fault = forms.length === 0 ? "the answer is empty" : `not followed: ${broken.join(", ")}`;
+  const question = questionOf(prompt);
+  const unasked = onlyAsked ? unaskedIn(response, question, constraints) : [];
+  const isThin = minWords !== undefined && countOwnWords(response, question, constraints) < minWords;
+  const faults = [
+    ...(broken.length > 0 ? [`not followed: ${broken.join(", ")}`] : []),
+    ...(unasked.length > 0 ? [`not asked for: ${unasked.join(", ")}`] : []),
+    ...(isThin ? [`under ${minWords} different words of its own`] : []),
+  ];
+  const share = isThin ? 0 : Math.max(0, followed - unasked.length) / constraints.length;
   return {
-    score: partial ? followed / constraints.length : Number(broken.length === 0),
-    reason: broken.length === 0 ? "every instruction is followed" : fault,
+    score: partial ? share : Number(faults.length === 0),
+    reason: forms.length === 0 ? "the answer is empty" : faults.join("; ") || "every instruction is followed",
     answer: response.trim(),
     metrics: { instructions: constraints.length, followed },
   };

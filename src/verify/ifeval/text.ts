@@ -6,8 +6,12 @@ export function count(text: string, pattern: RegExp): number {
   return text.match(pattern)?.length ?? 0;
 }
 
+export function wordsOf(text: string): string[] {
+  return text.match(/[\p{L}\p{N}_][\p{L}\p{M}\p{N}_]*/gu) ?? [];
+}
+
 export function countWords(text: string): number {
-  return count(text, /[\p{L}\p{N}_][\p{L}\p{M}\p{N}_]*/gu);
+  return wordsOf(text).length;
 }
 
 export function isUpperCase(text: string): boolean {

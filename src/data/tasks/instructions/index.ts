@@ -1,0 +1,73 @@
+// Requests to write something under constraints that a program can check. The level is the number of constraints,
+// and a template is the kind of the first.
+import { Random } from "../../../base/random.js";
+import type { Level, Task, Template } from "../types.js";
+import { type Constraint, constraints } from "./constraints.js";
+import { writings } from "./writings.js";
+
+const framings = [
+  "#.",
+  "#.",
+  "#.",
+  "Please #.",
+  "Can you #?",
+  "I would like you to #.",
+  "I need some help. Could you #?",
+];
+
+/** `first`, and as many of the `allowed` kinds as make `count` with no conflict. They come in the order of applying. */
+function chooseKinds(random: Random, first: string, count: number, allowed: readonly string[]): Constraint[] {
+  const chosen: Constraint[] = [];
+  for (const name of [first, ...random.shuffled(allowed)]) {
+    const kind = constraints[name] as Constraint;
+    const conflicts = chosen.some(
+      (other) => other === kind || other.settles.some((aspect) => kind.settles.includes(aspect)),
+    );
+    if (!conflicts && chosen.length < count) chosen.push(kind);
+  }
+  return Object.values(constraints).filter((kind) => chosen.includes(kind));
+}
+
+function template(first: string, count: number): Template {
+  return (random, _, allowed) => {
+    const writing = random.pick(writings);
+    const kinds = chooseKinds(random, first, count, allowed);
+    if (kinds.length < count) return undefined;
+    const request = random
+      .pick(framings)
+      .replace("#", writing.request)
+      .replace(/^./, (letter) => letter.toUpperCase());
+    let parts = writing.sentences.slice(0, random.integer(3, 5));
+    const asked = kinds.map((kind) => {
+      const applied = kind.apply(random, { request, parts });
+      parts = applied.parts;
+      return { id: kind.id, wording: random.pick(applied.wordings), kwargs: applied.kwargs ?? {} };
+    });
+    const rules = random.shuffled(asked).map(({ wording }) => wording);
+    const lines = rules.toSpliced(random.uniform() < 0.15 ? 1 : 0, 0, request);
+    // Drawn by the words, since prompts that differ only in spacing are one problem.
+    const gap = new Random(...lines).pick([" ", " ", "\n", "\n\n"]);
+    return {
+      // So a held-out row never asks for a text that a training row's solution has shown.
+      content: writing.request,
+      columns: {
+        prompt: lines.join(gap),
+        solution: parts.join(" "),
+        instruction_id_list: asked.map(({ id }) => id),
+        kwargs: asked.map(({ kwargs }) => kwargs),
+      },
+    };
+  };
+}
+
+function level(count: number): Level {
+  return {
+    templates: Object.fromEntries(Object.keys(constraints).map((name) => [name, template(name, count)])),
+  };
+}
+
+export const instructions: Task = {
+  reward: { use: "ifeval", onlyAsked: true, minWords: 12 },
+  heldOutShare: 0.25,
+  levels: [1, 2, 3].map(level),
+};
