@@ -83,14 +83,22 @@ const onlineSpec = some({
 }).extend({ use: z.enum(Object.keys(onlinePresets) as OnlineSettings["use"][]) });
 
 const kind = z.literal("offline").default("offline");
+/** A problem's solutions are trained together, so its prompt runs once and they are set against each other. */
+const byProblem = z.boolean().optional();
 
 export const specs = [
   onlineSpec,
-  z.strictObject({ kind, use: z.enum(["sft", "reward-model", "orm"]) }),
+  z.strictObject({ kind, use: z.enum(["sft", "reward-model"]) }),
+  z.strictObject({ kind, use: z.enum(["orm"]), byProblem }),
   z.strictObject({ kind, use: z.enum(["dpo"]), beta: positive.default(0.1) }),
   z.strictObject({ kind, use: z.enum(["ln-dpo"]), beta: positive.default(5) }),
   z.strictObject({ kind, use: z.enum(["simpo"]), beta: positive.default(2), gamma: weight.default(1) }),
-  z.strictObject({ kind, use: z.enum(["prm"]), reduce: z.enum(["min", "product", "last"]).default("min") }),
+  z.strictObject({
+    kind,
+    use: z.enum(["prm"]),
+    reduce: z.enum(["min", "product", "last"]).default("min"),
+    byProblem,
+  }),
 ] as const;
 
 type OnlineSpec = z.output<typeof onlineSpec>;

@@ -55,10 +55,11 @@ export interface OnlineSettings {
 export type StepReduction = "min" | "product" | "last";
 
 export type OfflineSettings = { kind: "offline" } & (
-  | { use: "sft" | "reward-model" | "orm" }
+  | { use: "sft" | "reward-model" }
+  | { use: "orm"; byProblem?: boolean }
   | { use: "dpo" | "ln-dpo"; beta: number }
   | { use: "simpo"; beta: number; gamma: number }
-  | { use: "prm"; reduce: StepReduction }
+  | { use: "prm"; reduce: StepReduction; byProblem?: boolean }
 );
 
 export type AlgorithmSettings = OnlineSettings | OfflineSettings;

@@ -1,5 +1,5 @@
 // What each step gets: its learning rate and its rows. Both are functions of the step and the seed alone.
-import { at, range } from "../base/arrays.js";
+import { at, groupBy } from "../base/arrays.js";
 import { Random, type SeedPart } from "../base/random.js";
 import type { Settings } from "../config/train.js";
 import type { UpdateSettings } from "../model/optimizer.js";
@@ -16,14 +16,26 @@ export function updateAt(
   return { ...adam, learningRate: settings.learningRate * share };
 }
 
-/** An endless order of row numbers, shuffled anew for each epoch. */
-export function rowOrder(rows: number, ...seed: SeedPart[]): (position: number) => number {
+/** Rows for which it gives the same key follow each other. */
+type Together = (row: number) => unknown;
+
+/** An endless order of `rows`, shuffled anew for each epoch. */
+export function rowOrder(
+  rows: readonly number[],
+  seed: readonly SeedPart[],
+  together?: Together,
+): (position: number) => number {
   let current = { epoch: -1, order: [] as number[] };
   return (position) => {
-    const epoch = Math.floor(position / rows);
-    if (epoch !== current.epoch)
-      current = { epoch, order: new Random(...seed, "rows", epoch).shuffled(range(rows)) };
-    return at(current.order, position % rows);
+    const epoch = Math.floor(position / rows.length);
+    if (epoch !== current.epoch) {
+      const random = new Random(...seed, "rows", epoch);
+      const order = together
+        ? random.shuffled([...groupBy(rows, together).values()]).flat()
+        : random.shuffled(rows);
+      current = { epoch, order };
+    }
+    return at(current.order, position % rows.length);
   };
 }
 
@@ -31,10 +43,11 @@ export function rowOrder(rows: number, ...seed: SeedPart[]): (position: number) 
 export function mixedOrder(
   sets: readonly { weight: number; rows: readonly number[] }[],
   seed: number,
+  together?: Together,
 ): (position: number) => number {
   const streams = sets.map((set, index) => ({
     ...set,
-    rowAt: rowOrder(set.rows.length, seed, index),
+    rowAt: rowOrder(set.rows, [seed, index], together),
     taken: 0,
   }));
   const due = ({ taken, weight }: (typeof streams)[number]): number => (taken + 0.5) / weight;
@@ -42,7 +55,7 @@ export function mixedOrder(
   return (position) => {
     while (order.length <= position) {
       const next = streams.reduce((first, stream) => (due(stream) < due(first) ? stream : first));
-      order.push(at(next.rows, next.rowAt(next.taken++)));
+      order.push(next.rowAt(next.taken++));
     }
     return at(order, position);
   };

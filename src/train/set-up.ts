@@ -3,6 +3,7 @@
 import { cpus, totalmem } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { at, range } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { readJson } from "../base/files.js";
 import { downloadEvents } from "../base/progress.js";
@@ -13,7 +14,7 @@ import { checkSameRun } from "../config/stored.js";
 import type { Settings } from "../config/train.js";
 import { misreadByFirstRelease } from "../data/first-release.js";
 import { strataOf } from "../data/mix.js";
-import type { ProblemRules } from "../data/problem.js";
+import { type ProblemRules, promptKey } from "../data/problem.js";
 import type { LoadedData } from "../data/split.js";
 import type { Row } from "../data/types.js";
 import { validateOnTrainingRows } from "../data/validation.js";
@@ -171,9 +172,11 @@ export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise
     algorithm.kind === "online"
       ? await planOnline(algorithm, given, scorer as Scorer)
       : planOffline(algorithm, rows);
+  const byProblem = "byProblem" in algorithm && algorithm.byProblem;
+  const together = byProblem ? (place: number): string => promptKey(at(rows, place)) : undefined;
   const rowAt = isMix(given.data)
-    ? mixedOrder(strataOf(setsOf(given.data, given.rewards), rows), given.seed)
-    : rowOrder(rows.length, given.seed);
+    ? mixedOrder(strataOf(setsOf(given.data, given.rewards), rows), given.seed, together)
+    : rowOrder(range(rows.length), [given.seed], together);
   const isPlayed = algorithm.kind === "online" || (scorer && given.evalEvery > 0);
   const episodes = isPlayed ? await Episodes.open(given, reporter, onClose) : undefined;
   // Single completions say nothing of an episode's rewards, and `rlvr audit` alone may call real tools.

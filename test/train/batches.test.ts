@@ -86,3 +86,18 @@ test.each([
   expect(measured[0][1]).toBeGreaterThan(0);
   expect(measured[1]).toEqual(measured[0]);
 });
+
+test("with byProblem, a step holds one problem's solutions and an epoch holds them all", async () => {
+  // A problem's solutions all have one length, so a step's tokens tell which problem it had.
+  const data = range(12).map((index) => ({
+    prompt: `problem ${index % 4}`,
+    completion: String(index % 3).repeat(10 * (index % 4) + 9),
+    label: index % 3 === 0,
+  }));
+  const tokensOf = async (byProblem: boolean) => {
+    const run = await runOf({ data, algorithm: { use: "orm", byProblem }, promptsPerStep: 3, steps: 4 });
+    return run.metrics().map((metrics) => metrics["completions/tokens"] as number);
+  };
+  expect((await tokensOf(true)).toSorted((a, b) => a - b)).toEqual([30, 60, 90, 120]);
+  expect((await tokensOf(false)).toSorted((a, b) => a - b)).not.toEqual([30, 60, 90, 120]);
+});
