@@ -1,5 +1,5 @@
 // Needs Metamath: sudo apt install metamath
-// rlvr grade examples/proof-checker/completions.jsonl --reward examples/proof-checker/reward.ts
+// `npm install && npm start` grades completions.jsonl with this reward.
 import { fileURLToPath } from "node:url";
 
 export default {

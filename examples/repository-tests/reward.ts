@@ -1,4 +1,4 @@
-// rlvr grade examples/repository-tests/completions.jsonl --reward examples/repository-tests/reward.ts
+// `npm install && npm start` grades completions.jsonl with this reward.
 import { fileURLToPath } from "node:url";
 
 export default {
