@@ -27,7 +27,7 @@ const formats: { name: string; shows: (text: string) => boolean; askedBy: RegExp
     shows: makeConstraint("detectable_format:number_highlighted_sections", { num_highlights: 1 }),
     askedBy: /highlighted/,
   },
-  { name: "JSON", shows: (text) => /[{[]/.test(text) && isJson(text), askedBy: /json/ },
+  { name: "JSON", shows: (text) => /^\s*[`{[]/.test(text) && isJson(text), askedBy: /json/ },
   { name: "lower case", shows: makeConstraint("change_case:english_lowercase", {}), askedBy: /lowercase/ },
   {
     name: "capitals",
