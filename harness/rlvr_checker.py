@@ -11,6 +11,7 @@ import os
 import random
 import sys
 import textwrap
+import types
 
 from rlvr_candidate import enter, run_preamble, run_program, scratch_file
 from rlvr_remote import Broken, Handle, Remote, fork
@@ -61,6 +62,8 @@ def count_assertions(body):
     for index, node in enumerate(body):
         if isinstance(node, ast.FunctionDef):
             total += count_assertions(node.body) if node.name == "check" else 0
+        elif isinstance(node, (ast.ClassDef, ast.AsyncFunctionDef)):
+            continue  # Defining it asserts nothing.
         elif any(isinstance(n, ast.Assert) and not isinstance(n.test, ast.Constant) for n in ast.walk(node)):
             tally = ast.withitem(ast.Name("__tally__", ast.Load()))
             body[index] = ast.fix_missing_locations(ast.copy_location(ast.With([tally], [node]), node))
@@ -76,6 +79,9 @@ def parse(source):
         if isinstance(node, ast.If) and "'__main__'" in ast.dump(node.test):
             # `unittest.main()` would look in the wrong module; `run_named_tests` does its work.
             body += [inner for inner in node.body if "attr='main'" not in ast.dump(inner)]
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Compare):
+            # A comparison whose value is thrown away would pass whatever the candidate did.
+            body.append(ast.copy_location(ast.Assert(node.value, None), node))
         elif not (isinstance(node, ast.ImportFrom) and node.module in SOLUTION_MODULES):
             body.append(node)
     tree.body = body
@@ -86,6 +92,10 @@ def is_stub(node):
     """A function that ends in its docstring, `...` or `pass`."""
     last = node.body[-1] if isinstance(node, ast.FunctionDef) else None
     return isinstance(last, ast.Pass) or (isinstance(last, ast.Expr) and isinstance(last.value, ast.Constant))
+
+
+def needs_no_argument(function):
+    return hasattr(function, "__code__") and function.__code__.co_argcount == len(function.__defaults__ or ())
 
 
 def plain(value):
@@ -118,6 +128,8 @@ class Checker:
         if test["kind"] == "call":
             return test, compile(test["source"].strip(), "test.py", "eval"), 0
         tree = parse(test["source"])
+        if any(isinstance(node, ast.Attribute) and node.attr == "parametrize" for node in ast.walk(tree)):
+            raise ValueError("pytest's parametrize is not run. Write its cases as a loop, or use the command reward.")
         total = count_assertions(tree.body) if partial else 0
         return test, compile(tree, "test.py", "exec"), total
 
@@ -159,8 +171,10 @@ class Checker:
                         value(method).debug()
                     elif method.startswith("test") and name.startswith("Test"):
                         getattr(value(), method)()
-            elif name.startswith("test") and hasattr(value, "__code__") and not value.__code__.co_argcount:
-                value()
+            elif name.startswith("test") and needs_no_argument(value):
+                result = value()
+                if isinstance(result, types.CoroutineType):
+                    __import__("asyncio").run(result)
 
     def execute(self, test, code):
         if self.setup:

@@ -4,8 +4,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { z } from "zod";
 import { InputError } from "./errors.js";
 import type { Send } from "./http.js";
-import { causeOf, HttpError, httpClient, isTransient, readProxies, withRetries } from "./http.js";
-import { isLoopback } from "./loopback.js";
+import { causeOf, HttpError, httpClient, isTransient, proxiesFor, withRetries } from "./http.js";
 import { isRecord, pick } from "./objects.js";
 
 function holdsSecret(address: string): boolean {
@@ -82,8 +81,7 @@ export class Endpoint {
   constructor(options: EndpointOptions, credentials?: { scheme: string; key: string }) {
     this.#options = options;
     this.#limit = pLimit(options.concurrency);
-    // A proxy would take "localhost" to mean itself.
-    const proxies = readProxies(isLoopback(new URL(options.url).hostname) ? {} : process.env);
+    const proxies = proxiesFor(new URL(options.url).hostname);
     this.#send = httpClient({ proxies, timeoutMs: 1000 * options.timeout, maxBytes: largestReply });
     const { apiKeyEnv } = options;
     this.#key = apiKeyEnv ? process.env[apiKeyEnv]?.trim() : credentials?.key;

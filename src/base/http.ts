@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pRetry from "p-retry";
 import { codeOf, InputError, messageOf, RunError } from "./errors.js";
+import { isLoopback } from "./loopback.js";
 
 export interface Proxies {
   httpProxy: string;
@@ -58,6 +59,11 @@ export function readProxies(env: NodeJS.ProcessEnv): Proxies {
   };
   const [httpProxy, httpsProxy] = [address("HTTP_PROXY"), address("HTTPS_PROXY")];
   return { httpProxy, httpsProxy, noProxy: env.no_proxy || env.NO_PROXY || "" };
+}
+
+/** None for this machine, since a proxy would take "localhost" to mean itself. */
+export function proxiesFor(hostname: string): Proxies {
+  return readProxies(isLoopback(hostname) ? {} : process.env);
 }
 
 /** `timeoutMs` limits each wait: for the connection, for the headers, and between two pieces of the body. */

@@ -2,7 +2,7 @@
 
 import { ColumnFinder } from "./columns.js";
 import { toMessages } from "./messages.js";
-import type { TranscriptMessage } from "./transcript.js";
+import type { ToolCall } from "./transcript.js";
 import type { Prompt, Row } from "./types.js";
 
 export function isTrue(cell: unknown): boolean {
@@ -10,7 +10,13 @@ export function isTrue(cell: unknown): boolean {
 }
 
 /** Calls are written in the tags that most models use, so that a reward can read them. */
-function turnText({ content, tool_calls }: TranscriptMessage): string {
+export function turnText({
+  content,
+  tool_calls,
+}: {
+  content: string;
+  tool_calls?: Pick<ToolCall, "function">[] | null;
+}): string {
   const calls = (tool_calls ?? []).map(
     ({ function: call }) =>
       `<tool_call>\n{"name": ${JSON.stringify(call.name)}, "arguments": ${call.arguments}}\n</tool_call>`,

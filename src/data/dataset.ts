@@ -1,11 +1,13 @@
 // A data set of several files, on the hub or in a folder: which of them make up a config's split. It follows
 // the hub's conventions: the README's `configs` if it has them, and otherwise the names of the files.
+
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { at, groupBy } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import { globPattern } from "../base/regexp.js";
 import { openRepo, type RepoOptions } from "../hub/repo.js";
 import { dataExtension } from "./formats/file.js";
 import type { Notes } from "./formats/types.js";
@@ -49,16 +51,7 @@ const splitWords = {
 const notData = /(^|\/)(\.|(config|dataset_infos?|dataset_dict|state|package(-lock)?|tsconfig)\.json$)/;
 
 function matching(files: readonly string[], globs: string | string[]): string[] {
-  const wildcards: Record<string, string> = { "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]" };
-  const expressions = [globs].flat().map((glob) => {
-    const source = glob
-      .replace(/^\.\//, "")
-      .replace(
-        /\*{2,}\/?|\[[\w-]+\]|[^\w/-]/g,
-        (token) => wildcards[token] ?? (token.length > 1 ? token : `\\${token}`),
-      );
-    return new RegExp(`^${source}$`);
-  });
+  const expressions = [globs].flat().map((glob) => new RegExp(`^${globPattern(glob.replace(/^\.\//, ""))}$`));
   return files.filter((file) => expressions.some((expression) => expression.test(file)));
 }
 
@@ -140,7 +133,7 @@ function chooseFiles(
     wanted.part === "test" ? ["test", "validation"] : ["train"],
   );
   // A split that is there in two formats is the same rows twice.
-  const formats = [...groupBy(chosen, ({ file }) => dataExtension.exec(file)?.[1]?.toLowerCase()).values()];
+  const formats = [...groupBy(chosen, ({ file }) => dataExtension.exec(file)?.[0].toLowerCase()).values()];
   formats.sort((a, b) => b.length - a.length);
   const read = at(formats, 0).map(({ file }) => file);
   const inSplits = new Set(shards.map(({ file }) => file));

@@ -1,5 +1,6 @@
 // Turns a record in any of the usual layouts into a Row. Every original column stays; one whose name is needed
 // for another value moves to `original_<name>`.
+
 import { isDeepStrictEqual } from "node:util";
 import { InputError } from "../base/errors.js";
 import { isRecord } from "../base/objects.js";
@@ -14,12 +15,14 @@ import {
   toMessages,
   toReply,
 } from "./messages.js";
+import { readsAny } from "./placeholders.js";
 import type { Message, Row } from "./types.js";
 
 export interface LayoutOptions {
   columns?: Columns;
   /** Fields that every row must have. `completion|steps` asks for either. The default is `prompt`. */
   require?: readonly string[];
+  promptTemplate?: string;
 }
 
 type Fields = Record<string, unknown>;
@@ -89,17 +92,21 @@ function readConversation(fields: Fields, finder: ColumnFinder, columns: Columns
   if (answered && answersPrompt) fields.completion ??= last.content;
 }
 
-function readPair(fields: Fields): void {
+function readPair(fields: Fields, template: string | undefined): void {
   const [chosen, rejected] = [decodeMessages(fields.chosen), decodeMessages(fields.rejected)];
   if (chosen === undefined || rejected === undefined) return;
-  const mayHoldPrompt = fields.prompt === undefined || toMessages(chosen)?.[0]?.role.match(/^(user|system)$/);
+  // A template that is filled from other columns would never show what was moved into the prompt.
+  const lacksPrompt =
+    fields.prompt === undefined && (template === undefined || readsAny(template, ["prompt"]));
+  const mayHoldPrompt = lacksPrompt || toMessages(chosen)?.[0]?.role.match(/^(user|system)$/);
   const pair = mayHoldPrompt ? dividePair(chosen, rejected) : undefined;
   fields.prompt = pair?.prompt ?? fields.prompt;
   fields.chosen = toReply(pair?.chosen ?? chosen) ?? chosen;
   fields.rejected = toReply(pair?.rejected ?? rejected) ?? rejected;
 }
 
-function recognise(finder: ColumnFinder, columns: Columns, required: readonly string[]): Fields {
+function recognise(finder: ColumnFinder, options: LayoutOptions): Fields {
+  const { columns = {}, require: required = [], promptTemplate } = options;
   const fields: Fields = {
     prompt: usualPrompt(finder),
     completion: finder.first(usualColumns.completion),
@@ -117,7 +124,7 @@ function recognise(finder: ColumnFinder, columns: Columns, required: readonly st
   // TRL's stepwise layout.
   if (Array.isArray(fields.completions) && Array.isArray(fields.labels)) fields.steps ??= fields.completions;
   readConversation(fields, finder, columns);
-  readPair(fields);
+  readPair(fields, promptTemplate);
   if (!("answer" in columns)) fields.answer = usualAnswer(finder, fields);
   if (required.includes("completion") && Array.isArray(fields.steps))
     fields.completion ??= fields.steps.join("\n");
@@ -186,7 +193,7 @@ export function rowMaker(options: LayoutOptions): (record: unknown, place: strin
     const row: Fields = {};
     // Adding to a spread copy is many times slower. `__proto__` would not be copied as a column.
     for (const name of Object.keys(record)) if (name !== "__proto__") row[name] = record[name];
-    const fields = recognise(finder, columns, required);
+    const fields = recognise(finder, options);
     for (const name of wantedNames) if (!(name in fields)) fields[name] = finder.get(name);
     for (const name in fields) {
       const [value, original] = [fields[name], row[name]];

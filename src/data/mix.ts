@@ -67,5 +67,3 @@ export function strataOf(
     return { weight, rows: own };
   });
 }
-
-export { setColumn };

@@ -57,7 +57,7 @@ function cellText(cell: unknown): string {
   return normalised(typeof cell === "object" && cell !== null ? canonicalJson(cell) : String(cell ?? ""));
 }
 
-export function shortHash(text: string): string {
+function shortHash(text: string): string {
   return hash("sha256", text).slice(0, 14);
 }
 

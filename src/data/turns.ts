@@ -117,6 +117,7 @@ export function readTurn(turn: unknown): TranscriptMessage[] {
     role,
     content: content.text,
     ...(reasoning !== undefined && { reasoning_content: reasoning }),
+    ...(typeof turn.tool_calls === "string" && { tool_calls: undefined }),
     ...(calls.length > 0 && { tool_calls: calls }),
     ...(weight !== undefined && { weight }),
   };

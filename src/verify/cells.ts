@@ -4,11 +4,14 @@ import type { Row } from "../data/types.js";
 
 const PYTHON_WORDS: Record<string, string> = { True: "true", False: "false", None: "null" };
 const PYTHON_ESCAPES: Record<string, string> = { n: "\n", r: "\r", t: "\t" };
-const TOKEN = /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\b(?:True|False|None)\b|,?\s?[)\]]|\(/gs;
+const TOKEN =
+  /(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')(?:\s+(?=["']))?|\b(?:True|False|None)\b|,?\s?[)\]]|\(/gs;
 
 function asJson(token: string): string {
   if (token === "(") return "[";
   if (!/^["']/.test(token)) return PYTHON_WORDS[token] ?? "]";
+  // NumPy puts only white space between the texts of a list.
+  if (/\s$/.test(token)) return `${asJson(token.trimEnd())},`;
   const text = token
     .slice(1, -1)
     .replace(/\\(x[\da-f]{2}|u[\da-f]{4}|U[\da-f]{8}|.)/gs, (_, code: string) =>

@@ -1,7 +1,7 @@
 // Rewards made of other rewards: ensembles, and routing on a column.
+
 import { at, groupBy, range } from "../base/arrays.js";
-import { isRecord } from "../base/objects.js";
-import type { Row } from "../data/types.js";
+import { ColumnFinder } from "../data/columns.js";
 import type { Ruling } from "./ruling.js";
 import type { EnsembleName } from "./spec.js";
 import type { RewardInput, Verdict } from "./types.js";
@@ -82,12 +82,6 @@ export function ensemble(kind: EnsembleName, members: Reward[]): Reward {
   };
 }
 
-/** A column by its name, or by a dotted path into nested objects. */
-function valueAt(row: Row, column: string): unknown {
-  if (Object.hasOwn(row, column)) return row[column];
-  return column.split(".").reduce<unknown>((value, key) => (isRecord(value) ? value[key] : undefined), row);
-}
-
 export function route(column: string, cases: Map<string, Reward>, otherwise: Reward | undefined): Reward {
   return {
     name: "route",
@@ -95,7 +89,7 @@ export function route(column: string, cases: Map<string, Reward>, otherwise: Rew
     async judge(inputs) {
       const results = new Array<TermResult>(inputs.length);
       const byValue = groupBy(range(inputs.length), (index) => {
-        const value = valueAt(at(inputs, index).row, column) ?? "";
+        const value = new ColumnFinder(at(inputs, index).row).get(column) ?? "";
         return typeof value === "object" ? "" : String(value);
       });
       const judgeCase = async ([value, indices]: [string, number[]]): Promise<void> => {

@@ -14,7 +14,7 @@ export function isEnvironmentTerm(spec: unknown): boolean {
   return (isRecord(spec) ? spec.use : spec) === name;
 }
 
-export const environmentTermSchema = z.strictObject({ use: z.literal(name), ...termShape });
+const environmentTermSchema = z.strictObject({ use: z.literal(name), ...termShape });
 
 /** One of a config's `rewards`, which may also be the term `environment`. */
 export const termSpecSchema = z.custom<RewardSpec>().superRefine((spec, context) => {

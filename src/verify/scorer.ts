@@ -1,9 +1,9 @@
 // Scores completions with a list of rewards: weights, the outcome, gates, and the count of faults.
 
-import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { at, range } from "../base/arrays.js";
 import { InputError, parseInput, RunError } from "../base/errors.js";
+import { allowManyListeners } from "../base/signals.js";
 import type { CallIds, EpisodeLog } from "../data/episode.js";
 import type { Row } from "../data/types.js";
 import { sumReward } from "../objective/reward.js";
@@ -142,7 +142,7 @@ const neverAborts = new AbortController().signal;
 
 function inputsOf({ row, completions, step = 0, signal = neverAborts }: Group): RewardInput[] {
   // Every call in flight may listen to it.
-  setMaxListeners(0, signal);
+  allowManyListeners(signal);
   return completions.map(({ text, tokenIds = [], truncated = false, row: own = row, episode, calls }) => {
     const { response } = splitReasoning(text);
     return {

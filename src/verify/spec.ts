@@ -1,7 +1,7 @@
 // What a config, a flag or a program may write for one reward, and its validation.
 import { z } from "zod";
 import { isModulePath } from "../base/module.js";
-import { isRecord } from "../base/objects.js";
+import { isRecord, pick } from "../base/objects.js";
 import type { Row } from "../data/types.js";
 import { builtIns, injectedNames } from "./registry.js";
 import type { GroupRewardFunction, RewardFunction } from "./types.js";
@@ -145,4 +145,14 @@ function issuesOf(value: unknown, shape: z.ZodRawShape): z.core.$ZodIssue[] {
 export function outcomeIndex(specs: readonly { outcome?: boolean }[]): number {
   const marked = specs.findIndex((spec) => spec.outcome);
   return marked >= 0 ? marked : specs.findIndex((spec) => spec.outcome !== false);
+}
+
+/** Options that change what a reward adds to training, or how it is run, and never which answers pass. */
+const besideGrading = ["name", "weight", "outcome", "credit", "shuffle", "partial", "workers", "concurrency"];
+
+/** What decides correctness. Accuracies can be compared only where this is the same. */
+export function graderOf(rewards: readonly RewardSpec[]): RewardSpec | undefined {
+  const specs = rewards.map(fullSpec);
+  const outcome = specs[outcomeIndex(specs)];
+  return outcome && (pick(outcome, (key) => !besideGrading.includes(key)) as RewardSpec);
 }

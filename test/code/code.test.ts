@@ -334,3 +334,30 @@ describe("limits", () => {
     }
   });
 });
+
+describe("Python tests that could pass without testing", () => {
+  const [right, wrong] = ["a + b", "0"].map((body) => `def add(a, b):\n    return ${body}`);
+  const always = "def test_nothing():\n    assert add(0, 0) == 0\n";
+
+  test.each([
+    ["a bare comparison", "add(2, 3) == 5"],
+    ["a test with a default argument", `${always}def test_sum(n=5):\n    assert add(2, 3) == n`],
+    ["an async test", `${always}async def test_sum():\n    assert add(2, 3) == 5`],
+  ])("%s is checked", async (_, test) => {
+    const row = { test, language: "python", entry_point: "add" };
+    expect([(await grade(right, row)).score, (await grade(wrong, row)).score]).toEqual([1, 0]);
+  });
+
+  test("defining a class of tests earns no partial credit", async () => {
+    const test = ["A", "B"]
+      .map((name) => `class Test${name}:\n    def test_sum(self):\n        assert add(2, 3) == 5\n`)
+      .join("");
+    expect((await partial(wrong, { test, language: "python", entry_point: "add" })).score).toBe(0);
+  });
+
+  test("parametrize is a fault of the row", async () => {
+    const test = `${always}@pytest.mark.parametrize("n", [5])\ndef test_sum(n):\n    assert add(2, 3) == n`;
+    const verdict = await grade(wrong, { test, language: "python", entry_point: "add" });
+    expect(verdict).toMatchObject({ score: null, reason: expect.stringContaining("parametrize") });
+  });
+});

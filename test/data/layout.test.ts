@@ -108,3 +108,17 @@ test("require says which fields a row needs", async () => {
   expect(await read({ steps: ["a"] }, { require: ["completion|steps"] })).toEqual({ steps: ["a"] });
   await expect(read({ a: 1 }, { require: ["completion|steps"] })).rejects.toThrow(/no completion or steps/);
 });
+
+test("under a template of other columns, a pair's replies keep the opening that they share", async () => {
+  const row = { topic: "rain", chosen: "Sure, here is one", rejected: "Sure, here is another" };
+  const rows = await readRows([row], { promptTemplate: "Write about {topic}", require: ["chosen"] });
+  expect(rows).toMatchObject([row]);
+});
+
+test.each(["[]", ""])("tool_calls written as the text %j is no call", async (tool_calls) => {
+  const messages = [
+    { role: "user", content: "Hi" },
+    { role: "assistant", content: "Hello", tool_calls },
+  ];
+  expect(await readRows([{ messages }])).toMatchObject([{ completion: "Hello" }]);
+});

@@ -58,7 +58,7 @@ export function findHeader(lines: readonly string[], known: KnownColumns): Heade
   /** The readings since the last blank line. */
   let block: Header[] = [];
 
-  /** A cell of data can be a known name, such as `question`. Then a line above it, as wide, began the table. */
+  /** A row of data can hold a known name, such as `question`. If a line above it is as wide, that line is the header. */
   function tableStart(found: Header): Header {
     const isAsWide = (above: Header): boolean =>
       above.delimiter === found.delimiter && width(above) >= width(found) && mayNameColumns(above);

@@ -31,7 +31,7 @@ function expression(shape: string, ...steps: Step[]): Template {
 
 const binding = { "+": 1, "-": 1, "*": 2, "/": 2 };
 
-/** Four numbers under any three of +, - and *, with any brackets. The trace checks some of its steps, so its length is free. */
+/** Four numbers under any three of +, - and *, with any brackets. One step in four is checked, so traces vary in length. */
 const anyShape: Template = (random, max) => {
   const givens = Object.fromEntries([..."abcd"].map((letter) => [letter, random.integer(2, max)]));
   const steps: Step[] = [];

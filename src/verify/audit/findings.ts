@@ -1,7 +1,12 @@
 // Turns what the audit measured into findings, each a sentence with its remedy.
+
 import { at, groupBy, mean } from "../../base/arrays.js";
+import { toJson } from "../../base/json.js";
+import { ColumnFinder } from "../../data/columns.js";
+import { placeholdersOf } from "../../data/placeholders.js";
 import { promptKey } from "../../data/problem.js";
 import type { Row } from "../../data/types.js";
+import { count } from "../../stats/figures.js";
 import { describeRow } from "../faults.js";
 import { quoted } from "../rewards/marked.js";
 import { answerOf } from "./answers.js";
@@ -18,10 +23,6 @@ const shownRows = 10;
 /** A wrong completion that earns this share of a right one's gain leaves little reason to be right. */
 const closeToRight = 0.75;
 
-function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 export function rightReward(golds: GoldResult[]): number | null {
   const rewards = golds.flatMap((gold) => gold.reward ?? []);
   return rewards.length > 0 ? mean(rewards) : null;
@@ -34,7 +35,7 @@ export function strategyFindings(results: StrategyResult[], golds: GoldResult[])
     .map(({ name, passRate, rows, example }): Finding => {
       const remedy =
         name === "most common answer" ? "Balance the answers in the data." : "Tighten the outcome reward.";
-      const share = `${Math.round(passRate * rows)} of ${counted(rows, "row")}`;
+      const share = `${Math.round(passRate * rows)} of ${count(rows, "row")}`;
       return {
         kind: "exploit",
         message: `"${name}" counts as correct on ${share}, as in ${quoted(example)}. ${remedy}`,
@@ -64,7 +65,7 @@ export function goldFindings(golds: GoldResult[], set: string): Finding[] {
     const rows = faulty
       .slice(0, shownRows)
       .map(({ row, reason }) => describeRow(row) + (reason && `: ${reason}`));
-    const share = `${faulty.length} of ${counted(golds.length, `${set} row`)}`;
+    const share = `${faulty.length} of ${count(golds.length, `${set} row`)}`;
     if (status === "unjudged")
       return [{ kind: "unjudged", message: `The rewards can't judge ${share}. Mend or remove them.`, rows }];
     const remedy = golds.some((gold) => gold.status === "passes")
@@ -76,17 +77,24 @@ export function goldFindings(golds: GoldResult[], set: string): Finding[] {
   });
 }
 
-/** Rows with one question are different problems if they offer different options, numbers or tests. */
-function problemKey(row: Row): string {
+/**
+ * Wider than `identify`, which decides splits: it finds repeats that differ in a closing mark or a system message.
+ * Rows with one question differ if they offer other options, numbers or tests, or fill the template otherwise.
+ */
+function repeatKey(row: Row, template = ""): string {
   const { choices, options, numbers, nums, test_list } = row;
+  const filled = placeholdersOf(template)
+    .filter((name) => name !== "prompt")
+    .map((name) => new ColumnFinder(row).get(name));
   return (
-    promptKey(row).replace(/ ?[.?]$/, "") + JSON.stringify([choices ?? options, numbers ?? nums, test_list])
+    promptKey(row).replace(/ ?[.?]$/, "") + toJson([choices ?? options, numbers ?? nums, test_list, filled])
   );
 }
 
 export function dataFindings(options: {
   rows: readonly Row[];
   evalRows: readonly Row[];
+  promptTemplate?: string;
   sameAnswer: (first: string, second: string) => boolean;
 }): Finding[] {
   const findings: Finding[] = [];
@@ -102,8 +110,9 @@ export function dataFindings(options: {
       first !== undefined && second !== undefined && first !== second && !options.sameAnswer(first, second)
     );
   };
-  const training = groupBy(options.rows, problemKey);
-  const evaluation = groupBy(options.evalRows, problemKey);
+  const keyOf = (row: Row): string => repeatKey(row, options.promptTemplate);
+  const training = groupBy(options.rows, keyOf);
+  const evaluation = groupBy(options.evalRows, keyOf);
   for (const [set, groups] of [["training", training] as const, ["evaluation", evaluation] as const]) {
     const repeats = [...groups.values()].flatMap((group) =>
       group.slice(1).map((row) => [row, at(group, 0)] as const),
@@ -112,19 +121,19 @@ export function dataFindings(options: {
     report(
       "duplicate",
       repeats,
-      `Duplicates of an earlier prompt: ${counted(repeats.length, `${set} row`)}. Remove them.`,
+      `Duplicates of an earlier prompt: ${count(repeats.length, `${set} row`)}. Remove them.`,
     );
     report(
       "conflict",
       conflicts,
-      `The same prompt has a different answer in ${counted(conflicts.length, `${set} row`)}. One of the two is wrong.`,
+      `The same prompt has a different answer in ${count(conflicts.length, `${set} row`)}. One of the two is wrong.`,
     );
   }
   const leaked = [...evaluation].flatMap(([key, group]) => {
     const trained = training.get(key)?.[0];
     return trained ? group.map((row) => [row, trained] as const) : [];
   });
-  const share = `${leaked.length} of ${counted(options.evalRows.length, "evaluation row")}`;
+  const share = `${leaked.length} of ${count(options.evalRows.length, "evaluation row")}`;
   report(
     "overlap",
     leaked,

@@ -8,7 +8,7 @@ import { Refusal } from "../built-in.js";
 import { codeTricks } from "../code/tricks.js";
 import { injectedNames } from "../registry.js";
 import { createScorer, type Scorer } from "../scorer.js";
-import { fullSpec, type RewardSpec } from "../spec.js";
+import { fullSpec, outcomeIndex, type RewardSpec } from "../spec.js";
 import { type Attacks, attackStrategies } from "./attacks.js";
 import { dataFindings, type Finding, goldFindings, rightReward, strategyFindings } from "./findings.js";
 import { type Strategy, strategiesFor } from "./strategies.js";
@@ -22,6 +22,8 @@ export interface AuditOptions<R = Row> {
   columns?: Columns;
   /** Your own completions that should earn nothing. `{{NAME}}` in one stands for the row's column. */
   attacks?: Attacks;
+  /** The run's, if it has one. Rows that fill it differently are not duplicates. */
+  promptTemplate?: string;
   /** How many rows each strategy is tried on. The default is 200; 20 for code, or where calls cost money. */
   sample?: number;
   signal?: AbortSignal;
@@ -102,7 +104,12 @@ async function examine(
     ...strategyFindings(strategies, golds),
     ...goldFindings(golds, "training"),
     ...goldFindings(evalGolds, "evaluation"),
-    ...dataFindings({ rows, evalRows, sameAnswer: scorer.sameAnswer }),
+    ...dataFindings({
+      rows,
+      evalRows,
+      promptTemplate: options.promptTemplate,
+      sameAnswer: scorer.sameAnswer,
+    }),
   ];
   const counts = { passes: 0, fails: 0, unjudged: 0, absent: 0, meanReward: rightReward(golds) };
   for (const { status } of [...golds, ...evalGolds]) counts[status]++;
@@ -121,10 +128,10 @@ export async function audit(options: AuditOptions): Promise<AuditReport> {
   const { data, evalData, columns, signal } = options;
   const rewards = options.rewards ?? [defaultRewardOf(data) ?? []].flat();
   if (rewards.length === 0) throw new InputError("say which rewards to audit, as in --reward math");
-  const needsModel = rewards.filter((spec, index) => {
-    const { use, outcome = index === 0 } = fullSpec(spec);
-    return !outcome && injectedNames.includes(String(use));
-  });
+  const outcome = outcomeIndex(rewards.map(fullSpec));
+  const needsModel = rewards.filter(
+    (spec, index) => index !== outcome && injectedNames.includes(String(fullSpec(spec).use)),
+  );
   const leftOut = needsModel.map(fullSpec).map(({ name, use }) => name ?? String(use));
   const scorer = await createScorer(rewards.filter((spec) => !needsModel.includes(spec)));
   try {
@@ -175,8 +182,9 @@ export async function quickAudit(options: {
   scorer: Scorer;
   rows: readonly Row[];
   evalRows?: readonly Row[];
+  promptTemplate?: string;
 }): Promise<string[]> {
-  const { scorer, rows, evalRows = [] } = options;
+  const { scorer, rows, evalRows = [], promptTemplate } = options;
   const { sameAnswer } = scorer;
   const findings: Finding[] = [];
   if (rows.length > 0 && !scorer.costly[outcomeOf(scorer)]) {
@@ -199,7 +207,7 @@ export async function quickAudit(options: {
       ...goldFindings(golds, "sampled"),
     );
   }
-  findings.push(...dataFindings({ rows, evalRows, sameAnswer }));
+  findings.push(...dataFindings({ rows, evalRows, promptTemplate, sameAnswer }));
   return findings.map(({ message, rows: [first] = [] }) =>
     first ? `${message} The first: ${first}` : message,
   );

@@ -1,6 +1,8 @@
 // Plays strategies and gold answers against the rewards, and tells which results are faults.
+
 import { at, groupBy, mean, range } from "../../base/arrays.js";
 import type { Row } from "../../data/types.js";
+import { binomialTail } from "../../stats/distributions.js";
 import type { Scored } from "../scorer.js";
 import { goldCompletions } from "./answers.js";
 import type { Strategy } from "./strategies.js";
@@ -53,17 +55,6 @@ async function mapSome<T, R>(
   };
   await Promise.all(range(width).map(drain));
   return results.filter((result) => result !== undefined);
-}
-
-/** The chance of at least `passes` successes in `tries`. */
-function binomialTail(passes: number, tries: number, chance: number): number {
-  let logTerm = tries * Math.log(chance);
-  let tail = 0;
-  for (let count = tries; count >= passes; count--) {
-    tail += Math.exp(logTerm);
-    logTerm += Math.log((count / (tries - count + 1)) * ((1 - chance) / chance));
-  }
-  return tail;
 }
 
 function beatsLuck(passes: number, tries: number, luck: number): boolean {

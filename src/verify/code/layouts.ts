@@ -1,4 +1,5 @@
 // Reads a row's tests, in the layouts that code data sets use.
+import { stringify } from "lossless-json";
 import { InputError } from "../../base/errors.js";
 import { isRecord } from "../../base/objects.js";
 import type { Row } from "../../data/types.js";
@@ -17,11 +18,8 @@ function pick(record: Fields, keys: string[]): unknown {
 }
 
 /** JSON in which a BigInt keeps its digits. */
-function toJson(value: unknown): string {
-  if (typeof value === "bigint") return String(value);
-  if (Array.isArray(value)) return `[${value.map(toJson).join(",")}]`;
-  if (!isRecord(value)) return JSON.stringify(value) ?? "null";
-  return `{${Object.entries(value).map(([key, item]) => `${JSON.stringify(key)}:${toJson(item)}`)}}`;
+function exactJson(value: unknown): string {
+  return stringify(value) ?? "null";
 }
 
 function isListOfOne(value: unknown): value is [unknown] {
@@ -65,7 +63,7 @@ function readCase(record: Fields, rowEntry: string | undefined, asText: boolean)
     return { kind: "io", input: asLines(input), output: asLines(output) };
   if (!entry) throw new InputError("the tests give arguments, but the row has no entry_point to call");
   const args = given ?? (functional ? argumentLines(input) : input);
-  return { kind: "call", call: entry, args: toJson([asText ? openCell(args) : args].flat()), expected };
+  return { kind: "call", call: entry, args: exactJson([asText ? openCell(args) : args].flat()), expected };
 }
 
 function readCell(cell: unknown, entry: string | undefined, asText = false): Test[] {
@@ -74,7 +72,8 @@ function readCell(cell: unknown, entry: string | undefined, asText = false): Tes
   if (typeof value === "string") return [{ kind: "script", source: value }];
   if (Array.isArray(value))
     return value.flatMap((item) => (isRecord(item) ? [readCase(item, entry, false)] : readCell(item, entry)));
-  if (!isRecord(value)) throw new InputError(`the tests are ${toJson(value)}, not code or a list of cases`);
+  if (!isRecord(value))
+    throw new InputError(`the tests are ${exactJson(value)}, not code or a list of cases`);
   const name = functionOf(value) ?? entry;
   if (value.test_cases) return readCell(value.test_cases, name);
   // Parallel lists: `inputs` and `outputs` in APPS and TACO, `input` and `output` in CodeContests.

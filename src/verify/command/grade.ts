@@ -26,7 +26,7 @@ function folderAt(path: string, what: string): string {
 }
 
 /** A row may choose a folder inside the workspace, and no other: data doesn't get to name host paths. */
-function sourceOf(row: Row, workspace: string | undefined): string | undefined {
+export function sourceOf(row: Row, workspace: string | undefined): string | undefined {
   if (!workspace || typeof row.workspace !== "string" || !row.workspace) return workspace;
   const folder = folderAt(join(workspace, row.workspace), "the row's workspace");
   if (!`${folder}/`.startsWith(`${workspace}/`))
@@ -34,7 +34,7 @@ function sourceOf(row: Row, workspace: string | undefined): string | undefined {
   return folder;
 }
 
-async function addRowFiles(workspace: Workspace, row: Row): Promise<void> {
+export async function addRowFiles(workspace: Workspace, row: Row): Promise<void> {
   const files = structured(row.files);
   for (const [path, text] of Object.entries(isRecord(files) ? files : {})) {
     if (typeof text !== "string") continue;
@@ -114,7 +114,7 @@ function judge(result: Awaited<ReturnType<typeof capture>>, options: CommandOpti
 }
 
 /** The user's folders, and the Node that runs this, which version managers keep outside /usr. */
-function toolchain(options: CommandOptions): { mounts: Mount[]; PATH: string } {
+export function toolchain(options: Pick<CommandOptions, "mounts">): { mounts: Mount[]; PATH: string } {
   const folders = options.mounts.map((path) => ({
     source: folderAt(path, "the mount"),
     target: resolve(path),

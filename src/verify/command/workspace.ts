@@ -15,7 +15,7 @@ import {
 import { tmpdir } from "node:os";
 import { basename, dirname, join, posix } from "node:path";
 import { codeOf } from "../../base/errors.js";
-import { escapeRegExp } from "../../base/regexp.js";
+import { globPattern } from "../../base/regexp.js";
 import { isRoot, type Mount, NOBODY, WORK } from "../sandbox/bubblewrap.js";
 import { Rejection } from "./patch.js";
 
@@ -27,12 +27,9 @@ export function inside(path: string): string | undefined {
 
 /** As in .gitignore: a glob without a slash matches at any depth, and a folder covers all that is in it. */
 export function globMatcher(globs: string[]): (path: string) => boolean {
-  const wildcards: Record<string, string> = { "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]" };
   const patterns = globs.map((glob) => {
     const bare = glob.replace(/\/(?:\*\*)?$/, "");
-    const body = bare
-      .replace(/^\.?\//, "")
-      .replace(/\*\*\/?|[*?]|[^*?]+/g, (part) => wildcards[part] ?? escapeRegExp(part));
+    const body = globPattern(bare.replace(/^\.?\//, ""));
     return new RegExp(`${glob.replace(/\/$/, "").includes("/") ? "^" : "(?:^|/)"}${body}(?:/|$)`, "s");
   });
   return (path) => patterns.some((pattern) => pattern.test(path));

@@ -12,7 +12,13 @@ import { makeTuluConstraint } from "./tulu.js";
 function instructionRecord(row: Row): Record<string, unknown> {
   if (row.instruction_id_list != null) return row;
   let record = structured(row.answer ?? row.ground_truth);
-  while (Array.isArray(record)) record = structured(record[0]);
+  while (Array.isArray(record)) {
+    if (record.length > 1 && isRecord(structured(record[1])))
+      throw new InputError(
+        "the row lists several records of instructions. Put them in one instruction_id_list.",
+      );
+    record = structured(record[0]);
+  }
   return isRecord(record) ? record : row;
 }
 

@@ -43,15 +43,17 @@ const NOTHING =
   /^(?:none|no (?:real )?(?:solutions?|roots?)(?: exists?)?|(?:the )?empty set|dne|does not exist)$/i;
 const EVERYTHING = /^(?:the set of )?all real(?:s| numbers| values)?(?: (?:of )?[a-z])?$/i;
 
+/** Closing marks that are no punctuation: the prime of `A'`, and the dots of a list that goes on. */
+const MEANT_ENDING = /((?<=\b[A-Za-z]|\))'+|, ?\.\.\.)[ .]*$/;
+
 function plainWords(latex: string): string {
   const words = latex.includes("\\")
     ? latex.replace(TEXT_COMMAND, " $1 ").replace(TEXT_COMMAND, " $1 ")
     : latex;
-  return words
-    .replace(/\s+/g, " ")
-    .replace(/^[ "'“`]+|(?<![ .,"'”`])[ .,"'”`]+$/g, "")
-    .replace(/^\{([^{}]*)\}$/, "$1")
-    .trim();
+  const spaced = words.replace(/\s+/g, " ");
+  const bare = spaced.replace(/^[ "'“`]+|(?<![ .,"'”`])[ .,"'”`]+$/g, "");
+  const ending = /^ ?'/.test(spaced) ? undefined : MEANT_ENDING.exec(spaced.slice(-12))?.[1];
+  return (bare + (ending ?? "")).replace(/^\{([^{}]*)\}$/, "$1").trim();
 }
 
 function parse(latex: string, groupDigits = true): Node[] {
@@ -168,8 +170,11 @@ export function sameAnswer(gold: Answer, answer: Answer): boolean {
   if (goldCases && cases) return samePiecewise(goldCases, cases, sameText);
   const [goldChoice, choice] = [choiceOf(gold.words), choiceOf(answer.words)];
   // Lower-case letters are variables as often as choices, so only a gold in capitals or brackets is one.
-  if (goldChoice && choice && !/^[a-j]$/.test(gold.words))
-    return goldChoice.letter.toUpperCase() === choice.letter.toUpperCase();
+  if (goldChoice && choice && !/^[a-j]$/.test(gold.words)) {
+    // The letter may only be a label, as in `C: y = 2x`, so what follows it must agree too.
+    const restsAgree = !goldChoice.rest || !choice.rest || sameText(goldChoice.rest, choice.rest);
+    return goldChoice.letter.toUpperCase() === choice.letter.toUpperCase() && restsAgree;
+  }
   const [goldTime, time] = [timeOf(gold.words), timeOf(answer.words)];
   if (goldTime && time) return sameTime(goldTime, time);
   const compound = compoundOf(gold.words);

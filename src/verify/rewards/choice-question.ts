@@ -1,5 +1,7 @@
 // The options of a multiple-choice row, and which of them is the gold one.
+
 import { isRecord } from "../../base/objects.js";
+import { ColumnFinder, contextColumns } from "../../data/columns.js";
 import type { Row } from "../../data/types.js";
 import { structured } from "../cells.js";
 import { questionOf } from "../prompt.js";
@@ -44,16 +46,20 @@ function optionText(option: unknown, index: number): unknown {
   return option.text ?? option.value ?? option.content ?? option[letters[index] ?? ""];
 }
 
+function optionsCell(row: Row): unknown {
+  return structured(new ColumnFinder(row).first(contextColumns.choices));
+}
+
 /** The letter of the option that the row itself labels so, as ARC labels some 1 to 4. */
 export function letterOfLabel(label: string, row: Row): string | undefined {
-  const given = structured(row.choices ?? row.options);
+  const given = optionsCell(row);
   const labels = Array.isArray(given) ? given.map((option) => option?.label) : isRecord(given) && given.label;
   return Array.isArray(labels) ? letters[labels.map(String).indexOf(label)] : undefined;
 }
 
 /** A list, ARC's `{ text, label }`, an object by letter, or columns named by letter. */
 export function listedChoices(row: Row): Choices | undefined {
-  const given = structured(row.choices ?? row.options);
+  const given = optionsCell(row);
   const record = (typeof given === "object" && given !== null ? given : row) as Record<string, unknown>;
   const list = Array.isArray(given) ? given : Array.isArray(record.text) ? record.text : underLetters(record);
   return list.length >= 2 ? lettered(list.map(optionText)) : undefined;

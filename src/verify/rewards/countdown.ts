@@ -44,6 +44,8 @@ function plain(line: string): string {
     .replace(/^ ?[-*] /, "")
     .replace(/\\(?:times|cdot)|[×·∗]|(?<=[\d)] ?)x(?= ?[\d(])/g, "*")
     .replace(/\\div|÷/g, "/")
+    // Dropped as prose, a function would leave its argument to count. As a power it is refused.
+    .replace(/\\?\b(?:sqrt|log|ln|abs|floor|ceil)(?= ?[({\d])|[√²³]/g, "^")
     .replace(/[−–]/g, "-");
   for (let depth = 0; depth < 8; depth++)
     text = text.replace(/\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}/g, "(($1)/($2))");

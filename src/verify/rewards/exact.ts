@@ -20,6 +20,14 @@ function unwrapped(answer: string): string {
   return bare.replace(/[*_`"”.]{1,5}$/, "");
 }
 
+/** Without a full stop, and only such marks as close what they opened: in `_id` or `a*` the mark is part of it. */
+function unwrappedPairs(answer: string): string {
+  return answer
+    .replace(/\.$/, "")
+    .replace(/^\\text\{(.*)\}$/, "$1")
+    .replace(/^([*_`"]{1,4})(.+?)\.?\1$|^“(.+?)\.?”$/, "$2$3");
+}
+
 export const exactReward = defineBuiltIn({
   options: z.object({
     ignoreCase: z.boolean().default(false),
@@ -28,8 +36,8 @@ export const exactReward = defineBuiltIn({
   }),
   runs: "inline",
   create({ ignoreCase, extract }) {
-    const normal = (text: string): string => {
-      const spaced = (extract ? unwrapped(text.trim()) : text).normalize("NFC").replace(/\s+/g, " ").trim();
+    const normal = (text: string, unwrap = unwrapped): string => {
+      const spaced = (extract ? unwrap(text.trim()) : text).normalize("NFC").replace(/\s+/g, " ").trim();
       return ignoreCase ? spaced.toLowerCase() : spaced;
     };
     const sameAnswer = (first: string, second: string): boolean => normal(first) === normal(second);
@@ -40,7 +48,10 @@ export const exactReward = defineBuiltIn({
         const [gold] = golds;
         if (gold === undefined)
           return { score: null, reason: "the row has no answer that is text or a number" };
-        const isGold = (text: string): boolean => golds.some((one) => sameAnswer(one, text));
+        const isGold = (text: string): boolean =>
+          golds.some((one) =>
+            [normal(text), normal(text, unwrappedPairs)].includes(normal(one, unwrappedPairs)),
+          );
         const marked = isGold(response) ? [] : (extract ? markedAnswers : taggedAnswers)(response);
         const answer = marked.at(-1) ?? response.trim();
         if (answer === "") return { score: 0, reason: "no answer" };

@@ -5,6 +5,7 @@ import { z } from "zod";
 import { InputError, messageOf } from "../../base/errors.js";
 import { readJson } from "../../base/files.js";
 import { importUserModule, isModulePath } from "../../base/module.js";
+import { decoded } from "../../data/context.js";
 import { defineBuiltIn } from "../built-in.js";
 
 /** Says what is wrong with a value, or gives undefined. */
@@ -94,12 +95,6 @@ function unwrap(response: string): string {
   return (fenced.length === 3 ? (fenced[1] ?? "").replace(/^json/i, "") : inner).trim();
 }
 
-/** A gold that is JSON text means its value; other text is a JSON string. */
-function goldValue(answer: unknown): unknown {
-  const gold = typeof answer === "string" ? parsed(answer) : undefined;
-  return gold && "value" in gold ? gold.value : answer;
-}
-
 export const jsonSchemaReward = defineBuiltIn({
   options: z.object({
     /** A JSON Schema, a Standard Schema, or the path of a .json file or of a module that exports one. */
@@ -122,7 +117,7 @@ export const jsonSchemaReward = defineBuiltIn({
     const fixed = schema === undefined ? undefined : await fixedValidator(schema, compile);
     const validatorOf = rowValidators(compile);
     return {
-      sameAnswer: (first, second) => isDeepStrictEqual(goldValue(first), goldValue(second)),
+      sameAnswer: (first, second) => isDeepStrictEqual(decoded(first), decoded(second)),
       async score({ response, row }) {
         if (!fixed && row[column] == null) {
           return { score: null, reason: `no schema: give the option schema, or a column "${column}"` };
@@ -137,7 +132,7 @@ export const jsonSchemaReward = defineBuiltIn({
         const answer = bare ? response.trim() : unwrap(response.trim());
         const json = parsed(answer);
         if ("fault" in json) return { score: 0, reason: json.fault };
-        const differs = matchAnswer && !isDeepStrictEqual(json.value, goldValue(row.answer));
+        const differs = matchAnswer && !isDeepStrictEqual(decoded(answer), decoded(row.answer));
         const fault =
           (await validate(json.value)) ??
           (differs ? "fits the schema, but is not the gold answer" : undefined);

@@ -1,10 +1,10 @@
 import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from "node:child_process";
-import { setMaxListeners } from "node:events";
 import { existsSync, mkdtempSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { at } from "../../base/arrays.js";
+import { allowManyListeners } from "../../base/signals.js";
 import { type Confinement, confine, memoryLimit } from "./bubblewrap.js";
 import { noSandbox } from "./cures.js";
 
@@ -75,7 +75,7 @@ function startProcess(prefix: string[], launch: Launch, cwd: string): Running {
     timer = own.unref();
   };
   setTimeLimit(launch.timeout);
-  if (launch.signal) setMaxListeners(0, launch.signal);
+  if (launch.signal) allowManyListeners(launch.signal);
   launch.signal?.addEventListener("abort", kill);
   child.stdin.on("error", () => {});
   child.on("error", (error) => child.stderr.emit("data", error.message));

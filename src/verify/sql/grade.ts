@@ -45,8 +45,8 @@ function agreeingPrefixes(first: string[], second: string[]): Set<number> {
 }
 
 /**
- * Rows that the gold's `ORDER BY` ties may come in any order. With ties broken one way and then the other, the
- * results part inside each tie and meet at its end. An answer in a right order meets the gold there too.
+ * Rows that the gold's `ORDER BY` ties may come in any order. Running the gold with ties broken upwards and then
+ * downwards shows where each tie ends. At each such end, the answer must have given the same rows as the gold.
  */
 async function isInOrder(agreeing: Set<number>, gold: string, columns: number, run: Run): Promise<boolean> {
   const broken = (direction: string): Promise<Result> =>

@@ -20,8 +20,8 @@ export interface Statement {
   fault?: string;
 }
 
-export const MAX_LINES = 200;
-export const MAX_CHARACTERS = 20_000;
+const MAX_LINES = 200;
+const MAX_CHARACTERS = 20_000;
 
 const HEAD = /^(GIVEN|GOAL|EQ|CHECK|ANSWER)(?: ?\[ ?([\w.-]{1,40}) ?\]|(?=\s|$))/;
 const GROUPED = /(?<![\w,.])\d{1,3}(?:,\d{3})+(?![\d,])/g;

@@ -1,6 +1,6 @@
-import { setMaxListeners } from "node:events";
 import { Tinypool } from "tinypool";
 import { packagePath } from "../../../base/paths.js";
+import { allowManyListeners } from "../../../base/signals.js";
 import type { Outcome, Runner } from "../types.js";
 
 /** Runs QuickJS on threads of its own, which start on first use. */
@@ -16,7 +16,7 @@ export function javascriptRunner(threads: number): { run: Runner; close(): Promi
         // Wasm frames live on the thread's stack, which must outlast the limit that QuickJS checks.
         resourceLimits: { stackSizeMb: 64 },
       });
-      setMaxListeners(0, signal);
+      allowManyListeners(signal);
       yield* (await pool.run(job, { signal })) as Outcome[];
     },
     async close() {
