@@ -25,7 +25,7 @@ class Handles {
 
   const at::Tensor& get(double handle) {
     const Slot* slot = find(handle);
-    if (!slot) throw std::runtime_error("this tensor has been freed; keep() it to use it outside its scope");
+    if (!slot) throw std::runtime_error("this tensor has been freed; return it from its scope() to use it afterwards");
     return slot->tensor;
   }
 

@@ -63,7 +63,7 @@ inline void addTotals(Vector (&terms)[kLanes], float* out) {
   store(out, sum);
 }
 
-// Takes a strip's gradient back past one token. The strip after the token lies right behind the one `before` it.
+// Takes a strip's gradient back past one token. `before` holds the strip before the token, and next the one after.
 inline void retreat(const DeltaRule& d, const DeltaRuleGradients& g, Index token, Index head, Index column,
                     Vector error, const float* before, float* stripGrad) {
   const StripInput in = stripInput(d, token, head, column);

@@ -4,7 +4,7 @@ import { at } from "../base/arrays.js";
 import type { LowRank } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { scope, type Tensor } from "../tensor/tensor.js";
-import { integers } from "../tensor/transfer.js";
+import { indices } from "../tensor/transfer.js";
 import { type LayerLayout, residualsOf } from "./architecture.js";
 import type { Batch, LayerCache, LinearLayout, Modules, NormLayout } from "./blocks/block.js";
 import type { PackedTokens } from "./packing.js";
@@ -53,7 +53,7 @@ export class Decoder {
     const { architecture, backend, embedding } = this.#weights;
     const { embeddingScale, positionTable } = architecture;
     const lookUp = (table: Tensor, ids: number[]): Tensor =>
-      backend.lookUp(table, integers(ids, [ids.length], backend.device));
+      backend.lookUp(table, indices(ids, backend.device));
     return scope(() => {
       const x = lookUp(embedding, this.#packed.tokens);
       if (positionTable) return ops.add(x, lookUp(this.#tensor(positionTable.name), this.#packed.positions));
@@ -81,9 +81,7 @@ export class Decoder {
   /** What the heads read, for these rows of the last layer's output. */
   finish(x: Tensor, rows: number[]): Tensor {
     const { architecture, backend } = this.#weights;
-    return scope(() =>
-      this.#norm(ops.rowsOf(x, integers(rows, [rows.length], backend.device)), architecture.finalNorm),
-    );
+    return scope(() => this.#norm(ops.rowsOf(x, indices(rows, backend.device)), architecture.finalNorm));
   }
 
   #prepareLayer(layer: LayerLayout, batch: Batch): Stage {

@@ -4,7 +4,7 @@ import { at, chunks, range } from "../base/arrays.js";
 import type { Projection } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { scope, type Tensor, withGrad } from "../tensor/tensor.js";
-import { floats, integers, toFloats } from "../tensor/transfer.js";
+import { floats, indices, toFloats } from "../tensor/transfer.js";
 import type { WeightSet } from "./weights.js";
 
 export interface HeadPass {
@@ -44,7 +44,7 @@ export function readTokens(weights: WeightSet, hidden: Tensor, reading: TokenRea
     scope(() => {
       const start = at(rows, 0);
       const input = ops.detach(ops.narrow(hidden, 0, start, rows.length)).requireGrad();
-      const ids = integers(tokens.slice(start, start + rows.length), [rows.length], backend.device);
+      const ids = indices(tokens.slice(start, start + rows.length), backend.device);
       const logits = withGrad(coefficients !== undefined, () => logitsOf(weights, input));
       const stats = backend.tokenStats(logits, ids, scale);
       if (!coefficients) return { stats };

@@ -1,6 +1,8 @@
 // How much memory training will take, worked out from shapes before anything is loaded. The estimate errs high.
+
 import { at, sum } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import { elementCount } from "../tensor/transfer.js";
 import {
   type Architecture,
   cacheSizes,
@@ -41,13 +43,9 @@ const overhead = { bytes: 0.4e9, perToken: 2000 };
 /** For temporaries, and freed blocks that the allocator can't use again. Fitted with `npm run bench -- memory plan`. */
 const slack = { fused: 1.1, plain: 1.3 };
 
-function sizeOf(shape: number[]): number {
-  return shape.reduce((a, b) => a * b, 1);
-}
-
 /** Those that text uses. */
 function countWeights(architecture: Architecture): number {
-  return sum([...weightShapes({ ...architecture, unused: undefined }).values()].map(sizeOf));
+  return sum([...weightShapes({ ...architecture, unused: undefined }).values()].map(elementCount));
 }
 
 function residentBytes({ architecture, bytes, loraRank, trained, reference, int8Sampler }: Workload): number {

@@ -72,7 +72,8 @@ export function microBatches<Item>(
   };
   for (const item of items) {
     add(item);
-    if (batches.length > 0 && used <= room) {
+    // An item that equals an earlier one adds no token. It is still put apart once the budget has been halved to nothing.
+    if (batches.length > 0 && budget >= 1 && used <= room) {
       at(batches, -1).push(item);
     } else {
       batches.push([item]);

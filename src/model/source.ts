@@ -3,7 +3,7 @@ import { existsSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { InputError } from "../base/errors.js";
 import { isRepoId, openRepo, type RepoOptions } from "../hub/repo.js";
-import { tokenizerFiles } from "../text/tokenizer.js";
+import { tokenizerFiles } from "../text/tokenizer-files.js";
 import {
   adapterConfigFile,
   adapterWeightsFile,

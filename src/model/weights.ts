@@ -121,7 +121,7 @@ export class Weights {
   /** The same model with 8-bit projections, whose tensors belong to the arena that is running. */
   inInt8(): WeightSet {
     const { toInt8 } = this.backend;
-    if (!toInt8) throw new InputError("samplerPrecision: int8 needs the CPU in fp32. Use auto or full.");
+    if (!toInt8) throw new Error("this backend has no 8-bit products");
     const small = (projection: Projection, inputs: number): Projection => ({
       ...projection,
       ...toInt8(projection, inputs),

@@ -7,7 +7,7 @@ import type { Backend, Draw } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { logProbs } from "../tensor/plain-tokens.js";
 import type { Tensor } from "../tensor/tensor.js";
-import { floats, integers, toFloats } from "../tensor/transfer.js";
+import { floats, indices, toFloats } from "../tensor/transfer.js";
 import type { TokenFilter } from "../text/grammar.js";
 import { drawSteered } from "./steering.js";
 import type { Sample, SampleRequest } from "./types.js";
@@ -43,8 +43,7 @@ export function drawNextTokens(backend: Backend, logits: Tensor, rows: readonly 
   if (!results.every(Number.isFinite))
     throw new RunError("the model's outputs are not finite. If it was being trained, lower learningRate.");
   const steered = rows.flatMap(({ request, filter }, index) => (request.penalties || filter ? index : []));
-  const steeredLogits =
-    steered.length > 0 && toFloats(ops.rowsOf(logits, integers(steered, [steered.length], backend.device)));
+  const steeredLogits = steered.length > 0 && toFloats(ops.rowsOf(logits, indices(steered, backend.device)));
 
   rows.forEach(({ request, prompt, sample, filter }, index) => {
     const result = (column: number): number => at(results, index * (3 + 2 * listed) + column);

@@ -6,7 +6,7 @@ import type { Weights } from "../model/weights.js";
 import { type Link, pageSize, type Segment } from "../tensor/backend.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope, type Tensor } from "../tensor/tensor.js";
-import { byteLength, integers } from "../tensor/transfer.js";
+import { byteLength, indices } from "../tensor/transfer.js";
 import { PagedSlots } from "./paged-slots.js";
 import { ReservedSlots } from "./reserved-slots.js";
 import type { Copies, Run, Slots } from "./slots.js";
@@ -85,7 +85,7 @@ export class KvCache {
   /** For a pass whose tokens' keys go to `slots`. */
   forPass(slots: number[]): (layer: number) => LayerCache {
     if (this.#slots.extent > this.#capacity) this.#grow();
-    const index = integers(slots, [slots.length], this.#weights.backend.device);
+    const index = indices(slots, this.#weights.backend.device);
     const copy = this.#planCopies(this.#slots.takeCopies());
     const write = (pool: Tensor, rows: Tensor): Tensor => {
       const written = ops.indexCopyInto(pool, 0, index, rows);
@@ -126,7 +126,7 @@ export class KvCache {
 
   #planCopies(copies: Copies | undefined): ((pool: Tensor) => void) | undefined {
     if (!copies) return undefined;
-    const index = (slots: number[]): Tensor => integers(slots, [slots.length], this.#weights.backend.device);
+    const index = (slots: number[]): Tensor => indices(slots, this.#weights.backend.device);
     const [from, to] = [index(copies.from), index(copies.to)];
     return (pool) => scope(() => void ops.indexCopyInto(pool, 0, to, ops.rowsOf(pool, from)));
   }

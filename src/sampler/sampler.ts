@@ -11,7 +11,7 @@ import type { PackedTokens } from "../model/packing.js";
 import type { WeightSet } from "../model/weights.js";
 import * as ops from "../tensor/ops.js";
 import { Arena, scope } from "../tensor/tensor.js";
-import { integers } from "../tensor/transfer.js";
+import { indices } from "../tensor/transfer.js";
 import type { TokenFilter } from "../text/grammar.js";
 import { type Drawing, drawNextTokens } from "./draw.js";
 import { KvCache } from "./kv-cache.js";
@@ -159,7 +159,7 @@ export class Sampler {
     });
   }
 
-  /** Takes rows with one context out of the cache. When they are next let in, all of it runs again as their prompt. */
+  /** Takes rows that share all their tokens out of the cache. When next let in, those tokens run again as one prompt. */
   #restart(rows: Row[]): Row[][] {
     const { request, prompt, sample } = at(rows, 0);
     for (const row of rows) {
@@ -256,7 +256,7 @@ export class Sampler {
       let logits = logitsOf(weights, this.#network.trunk(decoder, reads));
       if (reads.length < batch.reads.length) {
         const copies = batch.reads.map((read) => reads.indexOf(read));
-        logits = ops.rowsOf(logits, integers(copies, [copies.length], weights.backend.device));
+        logits = ops.rowsOf(logits, indices(copies, weights.backend.device));
       }
       drawNextTokens(weights.backend, logits, this.#running);
     });

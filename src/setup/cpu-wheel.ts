@@ -6,8 +6,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { InputError, RunError } from "../base/errors.js";
-import { httpClient, readProxies } from "../base/http.js";
-import { isLoopback } from "../base/loopback.js";
+import { httpClient, proxiesFor } from "../base/http.js";
 import { cachePath } from "../base/paths.js";
 import { type FileClient, persistently, request } from "../hub/client.js";
 import { downloadFile, matchesEtag } from "../hub/download.js";
@@ -53,7 +52,7 @@ function indexClient(): FileClient {
   const { origin, hostname, pathname, username, password } = new URL(address);
   const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString("base64");
   const send = httpClient({
-    proxies: readProxies(isLoopback(hostname) ? {} : process.env),
+    proxies: proxiesFor(hostname),
     timeoutMs: 30_000,
   });
   return {

@@ -40,7 +40,12 @@ function hasDriver(): boolean {
   return ["/proc/driver/nvidia/version", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"].some(existsSync);
 }
 
+function isGpuHidden(): boolean {
+  return ["", "-1"].includes(process.env.CUDA_VISIBLE_DEVICES ?? "all");
+}
+
 export function suitableBuild(): Build {
+  if (isGpuHidden()) return "cpu";
   const gpu = findGpu();
   if (!gpu) return hasDriver() ? "cu130" : "cpu";
   const suits = cudaBuilds.find(
@@ -52,8 +57,7 @@ export function suitableBuild(): Build {
 /** Why a LibTorch that sees no CUDA device can't use this machine's card. Undefined if there is no card to use. */
 export function whyNoCuda(libtorch: { folder: string; cuda: boolean; cache: string }): string | undefined {
   const gpu = findGpu();
-  const hidden = ["", "-1"].includes(process.env.CUDA_VISIBLE_DEVICES ?? "all");
-  if (hidden || (!gpu && !hasDriver())) return undefined;
+  if (isGpuHidden() || (!gpu && !hasDriver())) return undefined;
   const card = gpu
     ? `the ${gpu.name} (compute capability ${gpu.capability}, driver ${gpu.driver})`
     : "the GPU";

@@ -62,7 +62,12 @@ async function setUp({ sources, onProgress }: Required<SetupOptions>, staging: s
     ...(libtorch || getsCpuWheel ? [] : missingForPip(python)),
   ];
   if (missing.length > 0) throw missingToolsError(missing);
-  libtorch ??= await installLibTorch({ python: python?.hasPip ? python : undefined, staging, onProgress });
+  libtorch ??= await installLibTorch({
+    python: python?.hasPip ? python : undefined,
+    hasCompiler,
+    staging,
+    onProgress,
+  });
   const ready = alreadyBuilt(sources);
   if (ready) return ready;
   const linked =
@@ -125,7 +130,9 @@ export function buildPortableAddon(onProgress: OnProgress): Promise<string> {
   return underLock(onProgress, async (staging) => {
     const compiler = await findCompiler();
     if ("problem" in compiler) throw missingToolsError([compiler]);
-    const libtorch = knownLibTorch() ?? (await installLibTorch({ python: undefined, staging, onProgress }));
+    const libtorch =
+      knownLibTorch() ??
+      (await installLibTorch({ python: undefined, hasCompiler: true, staging, onProgress }));
     if (libtorch.version !== libtorchVersion)
       throw new RunError(
         `packing needs LibTorch ${libtorchVersion}, not ${libtorch.version}. Set LIBTORCH to a copy.`,
@@ -142,7 +149,7 @@ export async function ensureMpiAddon(onProgress: OnProgress): Promise<string> {
   const { ok, output } = await runProgram([...command, "-show"]);
   if (!ok) {
     throw new RunError(
-      "training on several ranks needs MPI's compiler wrapper, mpicxx. On Debian or Ubuntu: sudo apt-get install libopenmpi-dev",
+      "training on several ranks needs MPI's compiler wrapper, mpicxx. On Debian or Ubuntu: sudo apt-get install libopenmpi-dev. Or set MPICXX.",
     );
   }
   const compiler = { command, identity: `mpicxx\n${output}` };

@@ -1,9 +1,10 @@
 // What to compile and link, with which flags, and the hashes that name the results. Starts no program.
-import { createHash } from "node:crypto";
+
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { readJson } from "../base/files.js";
+import { sha256 } from "../base/json.js";
 import type { LibTorch } from "./libtorch.js";
 import { compilerSetting } from "./tools.js";
 
@@ -45,7 +46,7 @@ const instructionSets: Record<string, string[]> =
     : { portable: [] };
 
 export function hashOf(...parts: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 20);
+  return sha256(JSON.stringify(parts)).slice(0, 20);
 }
 
 /** The text of a source and of every header of ours that it reaches, by path. */

@@ -102,6 +102,6 @@ export function missingForPip(python: Python | undefined): MissingTool[] {
 export function missingToolsError(missing: readonly MissingTool[]): RunError {
   const list = missing.map(({ problem }) => `  - ${problem}\n`).join("");
   return new RunError(
-    `setting up the engine needs:\n${list}Run this, then try again:\n  ${installCommand(missing)}`,
+    `setting up the engine needs:\n${list}Run this, then try again:\n  ${installCommand(missing)}\nWithout root, name your own tools in CXX and PYTHON.`,
   );
 }

@@ -19,6 +19,8 @@ import type { Python } from "./tools.js";
 interface Installing {
   /** One that has pip. */
   python: Python | undefined;
+  /** Without one, only the build that the prebuilt addon was made for is of use. */
+  hasCompiler: boolean;
   staging: string;
   onProgress: OnProgress;
 }
@@ -32,7 +34,7 @@ interface Source {
 }
 
 /** In the order to try. */
-function sources(): Source[] {
+function sources({ hasCompiler }: Installing): Source[] {
   const torch = `torch==${libtorchVersion}`;
   const name = `PyTorch ${libtorchVersion}`;
   const local = {
@@ -57,7 +59,7 @@ function sources(): Source[] {
   const pinned = { announcement: `Looking for ${name}'s CPU build` };
   // pip may know of folders and indexes from its own configuration.
   const forCpu = hasCpuWheel ? [pinned, local] : [local, cpu];
-  if (build === "cpu") return [...forCpu, cuda];
+  if (build === "cpu") return hasCompiler ? [...forCpu, cuda] : forCpu;
   const forGpu = [
     {
       announcement: `Looking for ${name}'s ${build} build among pip's local files`,
@@ -135,7 +137,7 @@ export async function installLibTorch(options: Installing): Promise<LibTorch> {
   const cache = libtorchCache();
   const failures: string[] = [];
   onProgress(`Installing LibTorch ${libtorchVersion} into ${cache} (once)`);
-  for (const source of sources().filter(({ pipArguments }) => python || !pipArguments)) {
+  for (const source of sources(options).filter(({ pipArguments }) => python || !pipArguments)) {
     onProgress(source.announcement);
     const target = mkdtempSync(join(staging, "wheel-"));
     const found = await fetchInto(target, source, options);

@@ -4,7 +4,7 @@ import { at, range, sum } from "../base/arrays.js";
 import type { Backend, Link } from "./backend.js";
 import * as ops from "./ops.js";
 import { scope, type Tensor } from "./tensor.js";
-import { integers } from "./transfer.js";
+import { indices, integers } from "./transfer.js";
 
 /** `weight` is [width, 1, taps], as PyTorch has it. Each row of `states` holds a slot's last `taps - 1` inputs. */
 export type Convolve = (x: Tensor, weight: Tensor, states?: Tensor) => Tensor;
@@ -30,21 +30,23 @@ export function planConvolution(backend: Backend, links: readonly Link[], taps: 
     tails.set(to, rows.slice(count));
   }
   const written = links.map((link) => link.to);
-  const indices = (values: number[]): Tensor => integers(values, [values.length], backend.device);
   const sourceRows = integers(sources, [tokens, taps], backend.device);
-  const readSlots = indices(read);
-  const writtenSlots = indices(written);
-  const writtenRows = indices(written.flatMap((slot) => tails.get(slot) as number[]));
+  const readSlots = indices(read, backend.device);
+  const writtenSlots = indices(written, backend.device);
+  const writtenRows = indices(
+    written.flatMap((slot) => tails.get(slot) as number[]),
+    backend.device,
+  );
 
   return (x, weight, states) =>
     scope(() => {
       const width = at(x.shape, 1);
       const earlier = states
-        ? ops.to(ops.reshape(ops.indexSelect(states, 0, readSlots), [-1, width]), x.dtype)
+        ? ops.to(ops.reshape(ops.rowsOf(states, readSlots), [-1, width]), x.dtype)
         : ops.zeros([read.length * (taps - 1), width], x.dtype, x.device);
       const rows = ops.cat([x, earlier], 0);
       if (states) {
-        const last = ops.reshape(ops.indexSelect(rows, 0, writtenRows), [written.length, -1]);
+        const last = ops.reshape(ops.rowsOf(rows, writtenRows), [written.length, -1]);
         ops.indexCopyInto(states, 0, writtenSlots, ops.to(last, states.dtype));
       }
       const byTap = ops.contiguous(ops.transpose(ops.reshape(weight, [width, taps]), 0, 1));

@@ -5,7 +5,7 @@ import { at, sum } from "../base/arrays.js";
 import { addon } from "./addon.js";
 import * as ops from "./ops.js";
 import { scope, type Tensor } from "./tensor.js";
-import { byteLength } from "./transfer.js";
+import { elementCount } from "./transfer.js";
 
 export interface Mpi {
   start(): [rank: number, size: number];
@@ -26,7 +26,7 @@ const bucketSize = 1 << 22;
 
 /** Replaces each tensor with its sum over the ranks. */
 export function sumAcrossRanks(mpi: Mpi, tensors: readonly Tensor[]): void {
-  const sizeOf = (tensor: Tensor): number => byteLength(tensor.shape, "uint8");
+  const sizeOf = (tensor: Tensor): number => elementCount(tensor.shape);
   const buckets: Tensor[][] = [];
   let room = 0;
   for (const tensor of tensors) {

@@ -5,7 +5,7 @@ import { at, groupBy, range, sum } from "../base/arrays.js";
 import { type Attend, pageSize, type Segment } from "./backend.js";
 import * as ops from "./ops.js";
 import { scope, type Tensor } from "./tensor.js";
-import { integers, smallIntegers } from "./transfer.js";
+import { indices, integers, smallIntegers } from "./transfer.js";
 import { withinWindow } from "./window.js";
 
 /** The uses of flash attention that have been checked on this device. */
@@ -131,7 +131,7 @@ function planRagged(segments: readonly Placed[], { headSize, window = 0, device 
     const offsets = [offsetsOf(part, "count", device), offsetsOf(part, "keyCount", device)];
     return {
       queries: sum(part.map(({ count }) => count)),
-      plan: [integers(rows, [rows.length], device), ...offsets],
+      plan: [indices(rows, device), ...offsets],
       sizes: [headSize, most(part, "count"), most(part, "keyCount"), window],
     };
   });
@@ -166,7 +166,7 @@ function padBucket(segments: readonly Placed[], { window, device }: Setting): Te
     const ends = integers(visible, [segments.length, 1, queryWidth, 1], device);
     const causal = ops.lessThan(columns, ends);
     const mask = window ? ops.mul(causal, ops.lessThan(ends, ops.addScalar(columns, window + 1))) : causal;
-    return [integers(keys, [keys.length], device), mask];
+    return [indices(keys, device), mask];
   });
 }
 
@@ -189,7 +189,7 @@ function planPadded(segments: readonly Placed[], setting: Setting): Attend {
       }
     }
   }
-  const [spread, order] = [queryRows, places].map((rows) => integers(rows, [rows.length], device)) as [T, T];
+  const [spread, order] = [queryRows, places].map((rows) => indices(rows, device)) as [T, T];
   return (query, key, value) =>
     scope(() => {
       const queries = ops.split(ops.rowsOf(query, spread), lengths, 0);

@@ -5,7 +5,7 @@ import type { DeltaInputs, DeltaRule, DeltaSizes, Link } from "./backend.js";
 import * as ops from "./ops.js";
 import { cutLinks, type Piece } from "./pieces.js";
 import { scope, type Tensor } from "./tensor.js";
-import { integers } from "./transfer.js";
+import { indices } from "./transfer.js";
 
 const pieceTokens = 64;
 
@@ -50,7 +50,6 @@ function byDepth(pieces: Piece[]): Piece[][] {
 
 export function planPlainDeltaRule(links: readonly Link[], sizes: DeltaSizes, device: string): DeltaRule {
   const { heads, keyHeads, keySize, valueSize } = sizes;
-  const indices = (values: ArrayLike<number>): Tensor => integers(values, [values.length], device);
   const pieces = cutLinks(links, pieceTokens);
   const tokens = sum(links.map((link) => link.count));
   /** The token in each padded place. Padding reads a row of zeros, which leaves a state as it was. */
@@ -66,15 +65,18 @@ export function planPlainDeltaRule(links: readonly Link[], sizes: DeltaSizes, de
     }
     const startOf = ({ parent, from }: Piece): number =>
       parent === undefined ? from : at(all, depth - 1).indexOf(at(pieces, parent));
-    const to = indices(members.map((piece) => piece.to));
-    return { size: members.length, length, from: indices(members.map(startOf)), to };
+    const to = indices(
+      members.map((piece) => piece.to),
+      device,
+    );
+    return { size: members.length, length, from: indices(members.map(startOf), device), to };
   });
-  const paddedRows = indices(padded);
-  const tokenRows = indices(places);
+  const paddedRows = indices(padded, device);
+  const tokenRows = indices(places, device);
 
   /** [tokens, ownHeads * size] to a [pieces, heads, tokens, size] for each level. */
   const byLevel = (x: Tensor, ownHeads: number): Tensor[] => {
-    const rows = ops.indexSelect(ops.pad(ops.to(x, "f32"), [0, 0, 0, 1]), 0, paddedRows);
+    const rows = ops.rowsOf(ops.pad(ops.to(x, "f32"), [0, 0, 0, 1]), paddedRows);
     const repeated = ops.expand(ops.reshape(rows, [padded.length, ownHeads, 1, -1]), [
       -1,
       -1,
@@ -105,13 +107,13 @@ export function planPlainDeltaRule(links: readonly Link[], sizes: DeltaSizes, de
           strength: at(strength, depth),
         };
         const [output, final] = scope(() =>
-          runPieces(own, ops.reshape(ops.indexSelect(earlier, 0, from), [size, heads, keySize, valueSize])),
+          runPieces(own, ops.reshape(ops.rowsOf(earlier, from), [size, heads, keySize, valueSize])),
         );
         if (earlier !== states) earlier.free();
         earlier = final;
         if (states) scope(() => void ops.indexCopyInto(states, 0, to, ops.reshape(final, [size, -1])));
         return ops.reshape(ops.transpose(output, 1, 2), [-1, heads * valueSize]);
       });
-      return ops.to(ops.indexSelect(ops.cat(outputs, 0), 0, tokenRows), inputs.value.dtype);
+      return ops.to(ops.rowsOf(ops.cat(outputs, 0), tokenRows), inputs.value.dtype);
     });
 }

@@ -80,7 +80,8 @@ export function draw(logits: Tensor, draws: readonly Draw[]): Tensor {
   const widthOf = (one: Draw): number => (isCut(one) ? Math.min(one.topK || vocabulary, vocabulary) : 1);
   const values = draws.flatMap((one) => [
     one.scale,
-    one.uniform,
+    // Anything nearer to 1 would round to it in fp32, and draw the last id.
+    Math.min(one.uniform, 1 - 2 ** -24),
     widthOf(one) - 1,
     one.topP ?? 1,
     Number(isCut(one)),

@@ -26,13 +26,22 @@ export function integers(values: ArrayLike<number>, shape: number[], device = "c
   return scope(() => to(upload(Int32Array.from(values), shape, "int32"), "int64", device));
 }
 
+/** A list of rows or ids. */
+export function indices(values: ArrayLike<number>, device: string): Tensor {
+  return integers(values, [values.length], device);
+}
+
 /** In int32, which flash attention takes. */
 export function smallIntegers(values: ArrayLike<number>, shape: number[], device: string): Tensor {
   return scope(() => to(upload(Int32Array.from(values), shape, "int32"), "int32", device));
 }
 
+export function elementCount(shape: readonly number[]): number {
+  return shape.reduce((size, length) => size * length, 1);
+}
+
 export function byteLength(shape: readonly number[], dtype: Dtype): number {
-  return shape.reduce((size, length) => size * length, dtypes[dtype].bytes as number);
+  return elementCount(shape) * dtypes[dtype].bytes;
 }
 
 function onHost(tensor: Tensor, dtype: Dtype): Tensor {
@@ -40,7 +49,7 @@ function onHost(tensor: Tensor, dtype: Dtype): Tensor {
 }
 
 export function toFloats(tensor: Tensor): Float32Array {
-  const values = new Float32Array(byteLength(tensor.shape, "f32") / 4);
+  const values = new Float32Array(elementCount(tensor.shape));
   scope(() => addon().read(onHost(tensor, "f32"), 0, bytesOf(values)));
   return values;
 }

@@ -17,6 +17,6 @@ test("with no tools on the PATH, setup fails with one message and no stack", asy
   const { code, stdout, stderr } = await rlvr(["setup"], { env });
   expect({ code, stdout }).toEqual({ code: 3, stdout: "" });
   expect(stderr).toMatch(
-    /^rlvr: setting up the engine needs:\n( {2}- .*\n)+Run this, then try again:\n.*\n$/,
+    /^rlvr: setting up the engine needs:\n( {2}- .*\n)+Run this, then try again:\n.*\nWithout root.*\n$/,
   );
 });

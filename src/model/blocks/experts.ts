@@ -2,7 +2,7 @@
 import { at, groupBy } from "../../base/arrays.js";
 import * as ops from "../../tensor/ops.js";
 import type { Tensor } from "../../tensor/tensor.js";
-import { integers, toFloats } from "../../tensor/transfer.js";
+import { indices, toFloats } from "../../tensor/transfer.js";
 import type { Batch, Block, LinearLayout, Modules } from "./block.js";
 import type { Dense } from "./dense.js";
 
@@ -32,17 +32,13 @@ export function experts(layout: ExpertsLayout): Experts {
     // A choice is one token's use of one expert. Sorted by expert, each expert's choices lie together.
     const byExpert = [...groupBy(toFloats(chosen).entries(), ([, expert]) => expert)];
     const order = byExpert.flatMap(([, choices]) => choices.map(([choice]) => choice));
-    const sorted = integers(order, [order.length], device);
+    const sorted = indices(order, device);
     const copies = ops.reshape(ops.expand(ops.reshape(x, [-1, 1, hidden]), [-1, perToken, -1]), [-1, hidden]);
     const counts = byExpert.map(([, choices]) => choices.length);
     const outputs = ops
-      .split(ops.indexSelect(copies, 0, sorted), counts, 0)
+      .split(ops.rowsOf(copies, sorted), counts, 0)
       .map((rows, index) => at(all, at(byExpert, index)[0]).prepare(batch)(rows, modules));
-    const byToken = ops.reshape(ops.indexSelect(ops.cat(outputs, 0), 0, ops.argsort(sorted)), [
-      -1,
-      perToken,
-      hidden,
-    ]);
+    const byToken = ops.reshape(ops.rowsOf(ops.cat(outputs, 0), ops.argsort(sorted)), [-1, perToken, hidden]);
     return ops.sum(ops.mul(byToken, ops.to(ops.reshape(weights, [-1, perToken, 1]), dtype)), [1], false);
   }
 

@@ -1,6 +1,6 @@
 // Gemma 4's per-layer embeddings: each token brings a small vector for every layer, which that layer gates in.
 import * as ops from "../../tensor/ops.js";
-import { integers } from "../../tensor/transfer.js";
+import { indices } from "../../tensor/transfer.js";
 import { type Block, linear, type TensorLayout } from "./block.js";
 import { type Activation, activate } from "./dense.js";
 
@@ -30,7 +30,7 @@ export function layerInputs(trunk: string, { vocabulary, hidden, layers, size }:
     linears: [projection],
     activations: 2 * width,
     prepare({ backend, packed }) {
-      const ids = integers(packed.tokens, [packed.tokens.length], backend.device);
+      const ids = indices(packed.tokens, backend.device);
       return (x, modules) => {
         const looked = ops.scale(backend.lookUp(modules.tensor(table), ids), Math.sqrt(size));
         const projected = modules.norm(ops.scale(modules.project(x, projection), hidden ** -0.5), norm);
