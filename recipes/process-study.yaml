@@ -1,19 +1,20 @@
-# The process-reward experiment of Bei et al. (2026), on a 3M-parameter model. docs/process-rewards.md has the results.
+# The process-reward experiment of Bei et al. (2026), on a 3M-parameter model. docs/results.md has the results.
 #   rlvr study recipe:process-study --jobs 2
 question: Under GRPO, does the weight γ of a process reward change what is learned?
 
 base:
-  model: recipe:sweep
-  data: { task: arithmetic, max: 12, templates: [add-subtract, add-product, product-subtract, bracket-multiply] }
+  model: recipe:sweep-long
+  data: { task: arithmetic, level: 5 }
   evalSize: 400
   # Without KL, a group that has no advantage has no gradient at all.
   algorithm: { use: grpo, kl: 0 }
   steps: 25
   promptsPerStep: 16
   groupSize: 4
-  maxTokens: 48
+  maxTokens: 96
   lora: false
   learningRate: 5e-5
+  evalEvery: 25
   checkpointEvery: 0
 
 arms:
@@ -30,12 +31,9 @@ arms:
   per-token-raw:
     rewards: [math, { use: trace, name: process, weight: 0.5, credit: { mode: per-token, gated: false, centred: false } }]
   shuffled-0.5: { rewards: [math, { use: trace, name: process, weight: 0.5, shuffle: true }] }
-  free-form-0: { model: "recipe:sweep-prose", rewards: [math, { use: steps, name: process, weight: 0 }] }
-  free-form-0.5: { model: "recipe:sweep-prose", rewards: [math, { use: steps, name: process, weight: 0.5 }] }
 
 seeds: 3
 primary: verified-correct
-checker: { free-form-0: steps, free-form-0.5: steps }
 endpoints:
   - accuracy
   - acceptance
@@ -44,6 +42,7 @@ endpoints:
   - terms/process/separates
   - terms/process/displacement
   - train/rewards/process/checkable_density
+  - train/completions/unsound_right
 
 contrasts:
   - { arm: gamma-0.1 }
@@ -55,7 +54,6 @@ contrasts:
   - { arm: per-token }
   - { arm: per-token-raw }
   - { arm: shuffled-0.5 }
-  - { arm: free-form-0.5, against: free-form-0 }
 
 predictions:
   - { arm: gamma-0, endpoint: groups/no_advantage, min: 0.35, max: 0.55, because: The paper found 47.8%. }
@@ -98,4 +96,3 @@ predictions:
     min: 0.01
     because: There it raised the density of checkable lines.
   - { arm: per-token-raw, against: gamma-0, endpoint: length, min: -1, max: 1, because: But not the length. }
-  - { arm: free-form-0.5, against: free-form-0, min: -0.02, max: 0.02, because: As with traces. }

@@ -1,5 +1,5 @@
 # The sweep model, taught to write the same arithmetic as free-form equations in place of traces.
-# The free-form arms of process-study.yaml start from it, as `model: recipe:sweep-prose`.
+# Name it as `model: recipe:sweep-prose` to study the `steps` reward.
 model: recipe:sweep
 data: { task: arithmetic, max: 12, templates: [add-subtract, add-product, product-subtract, bracket-multiply] }
 columns: { completion: solution }

@@ -1,4 +1,4 @@
-// The library's `dryRun`: what `train` would do with a config, without training or writing a run.
+// `rlvr train --dry-run`: what training would do with a config, without training or writing a run.
 import type { Reporter } from "../base/progress.js";
 import { resolveConfig, type TrainConfig } from "../config/train.js";
 import { tryStages } from "../pipeline/dry-run.js";

@@ -48,8 +48,8 @@ export function auditsInConfig(path: string): Config[] | undefined {
   if (sets.length === 0)
     throw new InputError(`${path}: all its rows come from stages. Audit a data file instead.`);
   return sets.map((set) => {
-    const { data, evalData, rewards, columns } = set;
+    const { data, evalData, rewards, columns, promptTemplate } = set;
     const played = agentKeyOf(set) && { ...episodeSettingsOf(set), ...promptSettingsOf(set) };
-    return withPatchDefault({ data, evalData, rewards, columns, ...played }) as Config;
+    return withPatchDefault({ data, evalData, rewards, columns, promptTemplate, ...played }) as Config;
   });
 }

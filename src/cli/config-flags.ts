@@ -40,7 +40,10 @@ export function configFromFlags(base: Config, flags: Config, shape: Shape): Conf
   const given = Object.entries(shape).flatMap(([key, schema]) => {
     const text = flags[key];
     if (text === undefined) return [];
-    const typed = typeof text === "string" && !(innerOf(schema) instanceof z.ZodString);
+    // A stop string such as [/INST] is no list. One of stop strings has them in quotes.
+    const isText =
+      innerOf(schema) instanceof z.ZodString || (key === "stop" && /^\[(?!\s*["'\]])/.test(String(text)));
+    const typed = typeof text === "string" && !isText;
     return [[key, typed ? parseValue(text, flagOf(key)) : text] as const];
   });
   return applySettings({ ...config, ...Object.fromEntries(given) }, flags.set as string[] | undefined);

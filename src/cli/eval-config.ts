@@ -34,7 +34,7 @@ function withoutMix(config: Config, job: SampleJob): Config {
   };
 }
 
-/** A training config will do. Its `out` is a run's folder and its `evalSize` is for held-out rows, so they go too. */
+/** Takes a training config too. Its training keys are dropped, and so are `out` and `evalSize`, which mean other things there. */
 function fromConfigFile(file: string, job: SampleJob, shape: Shape): Config {
   const config = readConfig(file);
   const keys = Object.keys(config);

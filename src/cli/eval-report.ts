@@ -3,7 +3,7 @@
 import { shellPath } from "../base/paths.js";
 import { methodNames, selectionsAlike } from "../evaluate/report/method-names.js";
 import type { EvalReport, Measures, Section, SelectionMethod } from "../evaluate/report/types.js";
-import { describeChange, percent, points } from "../stats/figures.js";
+import { bounds, describeChange, percent, points } from "../stats/figures.js";
 import type { Estimate } from "../stats/intervals.js";
 import { adviceSections, solvedNothing } from "./eval-advice.js";
 import { commandName } from "./format.js";
@@ -108,7 +108,7 @@ function sampleTable(report: EvalReport): string {
 
 function reliabilityTable({ model }: EvalReport): string {
   return grid(
-    ["Model's vote share", "problems", "mean share", "vote is right"],
+    ["Model's vote share", "rows", "mean share", "vote is right"],
     (model.sampled?.calibration?.reliability ?? []).map(({ from, to, count, confidence, accuracy }) => [
       `${from.toFixed(1)} to ${to.toFixed(1)}`,
       String(count),
@@ -161,7 +161,7 @@ function sectionTables(title: string, unit: string, sections: [name: string, Sec
     comparison?.accuracy.verdict === "invalid"
       ? "invalid"
       : comparison &&
-        `${points(comparison.accuracy.value)} [${points(comparison.accuracy.low)}, ${points(comparison.accuracy.high)}]`;
+        `${points(comparison.accuracy.value)} [${bounds(comparison.accuracy)?.replace(" to", ",") ?? "no interval"}]`;
   return [
     tableOf([
       ["problems", ({ model }) => String(model.problems)],

@@ -26,7 +26,7 @@ function describeOwnMeasure({ name, heldOut, comparisons = [] }: StageResult): s
 
 function changeCell({ change }: SetResult): string {
   if (change?.verdict === "invalid") return "invalid";
-  return change ? `${points(change.value)} (${bounds(change)})` : "";
+  return change ? `${points(change.value)} (${bounds(change) ?? "no interval"})` : "";
 }
 
 /** The last model against the base, in the words that a single run ends with. */

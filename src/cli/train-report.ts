@@ -10,6 +10,7 @@ import type { LoopEvents } from "../train/method.js";
 import type { RunResult } from "../train/train.js";
 import { detectors } from "../train/warnings/detectors.js";
 import { stopKind } from "../train/warnings/watcher.js";
+import { questionOf } from "../verify/prompt.js";
 import { commandName, duration } from "./format.js";
 import { habitSection } from "./habit-report.js";
 import { excerpt, note, printable, status, table } from "./terminal.js";
@@ -66,7 +67,7 @@ function ends(text: string): string {
 }
 
 function describeSample({ prompt, expected, before, after }: SampleChange): string {
-  const question = typeof prompt === "string" ? prompt : (prompt.at(-1)?.content ?? "");
+  const question = questionOf(prompt);
   const line = (label: string, side: SampleChange["before"]): string =>
     `    ${label}, ${side.correct ? "right" : "wrong"}: ${ends(side.completion)}`;
   const gold = ["string", "number"].includes(typeof expected) ? String(expected) : "";

@@ -9,6 +9,7 @@ import type { Config } from "../config/keys.js";
 import { readConfig } from "../config/read.js";
 import { trainConfigShape } from "../config/train.js";
 import { count, describeChange, percent, significant } from "../stats/figures.js";
+import { caveatOf } from "../stats/verdict.js";
 import { folderLabel } from "../store/folder.js";
 import { type Candidate, type TuneResult, tune } from "../tune/tune.js";
 import { addConfigFlags, configFromFlags } from "./config-flags.js";
@@ -87,7 +88,7 @@ function describeTuning(
   trials: readonly Trial[],
 ): string {
   const write = (value: number | undefined): string =>
-    value === undefined ? "" : measure === "accuracy" ? percent(value) : significant(value);
+    value === undefined ? "" : measure === "loss" ? significant(value) : percent(value);
   const rows = candidates.map(({ name, scores, fault }) => [
     name,
     ...rounds.map((_, round) => write(scores[round]?.[measure])),
@@ -97,8 +98,10 @@ function describeTuning(
   const lead =
     margin &&
     `Against ${next}, on ${count(margin.pairs, "problem")}: ${describeChange(margin, measure === "loss" ? significant : undefined)}.` +
-      (margin.verdict === "improved" ? "" : " That is no clear difference.");
-  const notes = [`${winner} did best.`, lead, ...edgesOf(String(winner), trials)].filter(Boolean).join(" ");
+      (margin.verdict === "unclear" ? " That is no clear difference." : "");
+  const notes = [`${winner} did best.`, lead, margin && caveatOf(margin), ...edgesOf(String(winner), trials)]
+    .filter(Boolean)
+    .join(" ");
   return [
     table([[`${measure} on validation rows`, ...rounds.map((step) => `step ${step}`), ""], ...rows]),
     wrapped(printable(notes)),

@@ -4,12 +4,12 @@ import { statSync } from "node:fs";
 import { basename, isAbsolute, join, resolve } from "node:path";
 import { canonicalJson, sha256 } from "../base/json.js";
 import { isModulePath } from "../base/module.js";
-import { isRecord } from "../base/objects.js";
+import { isRecord, mapValues } from "../base/objects.js";
 import { adapterWeightsFile } from "../model/adapter-config.js";
 import type { ModelFiles } from "../model/source.js";
 import { contentOf, hashFile } from "../store/content-hashes.js";
 import type { RewardSpec } from "../verify/spec.js";
-import { fullSpec } from "../verify/spec.js";
+import { fullSpec, graderOf } from "../verify/spec.js";
 import { storableSpec } from "../verify/stored-spec.js";
 import { agentKeyOf, type EpisodeSettings, limitsOf, storableAgent } from "./episodes.js";
 import { resolveConfigPaths } from "./inputs.js";
@@ -30,10 +30,7 @@ const pathKeys = new Set(["use", "of", "otherwise", "schema", "workspace", "mode
 export function withContents(value: unknown, key = ""): unknown {
   if (typeof value === "function") return contentLabel(`function ${value.name}`.trim(), String(value));
   if (Array.isArray(value)) return value.map((item) => withContents(item, key));
-  if (isRecord(value))
-    return Object.fromEntries(
-      Object.entries(value).map(([name, inner]) => [name, withContents(inner, name)]),
-    );
+  if (isRecord(value)) return mapValues(value, withContents);
   const isPath = typeof value === "string" && isAbsolute(value) && (pathKeys.has(key) || isModulePath(value));
   return isPath && statSync(value, { throwIfNoEntry: false })
     ? contentLabel(basename(value), contentOf(value))
@@ -82,6 +79,17 @@ export function ownRewards({ data, rewards }: Settings): [string, RewardSpec[]][
   const sets = isMix(data) ? setsOf(data, rewards) : [];
   return sets.flatMap((set) => (set.rewards ? [[set.name, set.rewards]] : []));
 }
+
+/** Equal for two configs that call the same answers right. */
+export function gradersHashOf(settings: Settings): string {
+  const lists = [settings.rewards, ...ownRewards(settings).map(([, specs]) => specs)];
+  return hashOf([
+    ...new Set(lists.flatMap((specs) => graderOf(specs) ?? []).map((spec) => hashOf(rewardPrint(spec)))),
+  ]);
+}
+
+export const sameGraderAdvice =
+  "List one outcome reward first in all of them, with weight: 0 where it should only measure.";
 
 /** Names the weights that `files` hold: by a hash if they are on this machine, and otherwise by hub id and commit. */
 export function weightsLabel({ base, folder, adapter }: ModelFiles): string {

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { endpointShape } from "../base/endpoint.js";
 import { InputError } from "../base/errors.js";
 import { isModulePath } from "../base/module.js";
-import { isRecord, pick } from "../base/objects.js";
+import { isRecord, mapValues, pick } from "../base/objects.js";
 import type { TranscriptMessage } from "../data/transcript.js";
 import { commandOptions } from "../verify/command/options.js";
 import { isEnvironmentTerm } from "../verify/episode-rewards.js";
@@ -188,8 +188,18 @@ function mapCommands(rewards: readonly unknown[], change: (spec: FullSpec) => Fu
 
 /** What an episode leaves in a workspace reaches the `command` reward as a patch, which a config need not say. */
 export function withPatchDefault(config: unknown): unknown {
-  if (!isRecord(config) || config.environment === undefined || !Array.isArray(config.rewards)) return config;
-  return { ...config, rewards: mapCommands(config.rewards, (spec) => ({ patch: true, ...spec })) };
+  if (!isRecord(config) || config.environment === undefined) return config;
+  const patched = (rewards: unknown): unknown =>
+    Array.isArray(rewards) ? mapCommands(rewards, (spec) => ({ patch: true, ...spec })) : rewards;
+  const inSet = (set: unknown): unknown =>
+    isRecord(set) && set.rewards ? { ...set, rewards: patched(set.rewards) } : set;
+  const { rewards, evalRewards, data } = config;
+  return {
+    ...config,
+    ...(rewards !== undefined && { rewards: patched(rewards) }),
+    ...(isRecord(evalRewards) && { evalRewards: mapValues(evalRewards, patched) }),
+    ...(isRecord(data) && { data: mapValues(data, inSet) }),
+  };
 }
 
 /** The `command` reward tests the workspace that the episodes had, under its limits and with its files protected. */

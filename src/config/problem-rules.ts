@@ -33,7 +33,7 @@ export function problemRules(settings: ProblemSettings): ProblemRules {
   };
 }
 
-/** Settings to load rows with. `firstReleaseSplit` is no config key, so it rides along only that far. */
+/** Adds `firstReleaseSplit` for loading rows. It is not a config key, so don't store the result. */
 export function withSplit<Keys extends object>(
   settings: Keys,
   firstReleaseSplit: boolean | undefined,

@@ -21,7 +21,7 @@ export function storableConfig(config: object): Config {
     source: (source) => (Array.isArray(source) ? placeholder("rows given in code") : source),
     reward: storableSpec,
     agent: storableAgent,
-    // Written out in full, a function in it leaves its name.
+    // Fills in the algorithm's defaults, so that the stored copy lists every option.
     algorithm: (algorithm) => algorithmSchema.safeParse(algorithm).data ?? algorithm,
   });
   return JSON.parse(JSON.stringify(storable));

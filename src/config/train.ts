@@ -195,7 +195,14 @@ export function resolveConfig(config: unknown): Settings {
   const online = parsed.algorithm.kind === "online";
   const { data } = parsed;
   const taskReward = isMix(data) ? undefined : defaultRewardOf(data);
-  const rewards = withEnvironmentReward(parsed.rewards ?? (taskReward ? [taskReward] : []), parsed);
+  // A mix's tasks bring their rewards only while the shared list is empty. Each set gets the environment's anyway.
+  const bringOwn =
+    !parsed.rewards?.length &&
+    isMix(data) &&
+    setsOf(data, []).some((set) => set.rewards && defaultRewardOf(set.data));
+  const rewards = bringOwn
+    ? []
+    : withEnvironmentReward(parsed.rewards ?? (taskReward ? [taskReward] : []), parsed);
   const unchecked = isMix(data)
     ? setsOf(data, rewards).flatMap((set) => (set.rewards ? [] : [`data.${set.name}.rewards`]))
     : ["rewards"];

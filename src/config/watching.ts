@@ -23,11 +23,7 @@ export const earlyStoppingSchema = z.strictObject({
 
 export const probeSchema = z.strictObject({
   /** By default, the built-in general text. */
-  file: z
-    .string()
-    .min(1)
-
-    .optional(),
+  file: z.string().min(1).optional(),
 });
 
 export const curriculumSchema = z.strictObject({

@@ -30,22 +30,18 @@ import { habitsOfResults } from "./report/habits.js";
 import { divideRows, type Results, recordsOf, sectionsOf } from "./report/sections.js";
 import type { EvalReport } from "./report/types.js";
 import { type Plan, runSide, textSection } from "./side.js";
-import { type CompletionFile, findAuthor, findBaseline, readCompletionFile } from "./subjects.js";
+import {
+  type CompletionFile,
+  findAuthor,
+  findBaseline,
+  readCompletionFile,
+  unlikeSides,
+} from "./subjects.js";
 
 export type EvalOptions = EvalConfig & Reporter;
 
-function setOfFile(
-  { name, problems }: CompletionFile,
-  settings: EvalSettings,
-  reporter: Reporter,
-): ProblemSet {
-  const all = [...problems.values()];
-  if (all.some(({ guessed }) => guessed)) {
-    reporter.onWarning?.(
-      `${name} has several completions of a problem and marks none with greedy: true, so accuracy is that of the first`,
-    );
-  }
-  const rows = all.map(({ row }) => row);
+function setOfFile({ name, problems }: CompletionFile, settings: EvalSettings): ProblemSet {
+  const rows = [...problems.values()].map(({ row }) => row);
   return { name, rows: limitRows(rows, settings), rewards: rewardsOf(settings.rewards, undefined) };
 }
 
@@ -63,9 +59,7 @@ async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: O
   const { reporter, warnings } = keepingWarnings(given);
   const scorers = new Scorers(settings, onClose);
   const file = await readCompletionFile(settings.completions, settings, reporter);
-  const problemSets = file
-    ? [setOfFile(file, settings, reporter)]
-    : await readProblemSets(settings, reporter);
+  const problemSets = file ? [setOfFile(file, settings)] : await readProblemSets(settings, reporter);
   const main = at(problemSets, 0);
   const divisions = divideRows(main.rows, [settings.by ?? []].flat());
   const scorer = await scorers.open(main.rewards);
@@ -134,6 +128,7 @@ async function runEvaluation(settings: EvalSettings, given: Reporter, onClose: O
     model: at(own.problems, set) as ProblemOutcome[],
     baseline: base?.problems[set],
     tags: at(sets, set).tags,
+    unlike: baseline && unlikeSides(subject, baseline),
   });
   const sections = sectionsOf(resultsOf(0), divisions, longCap);
   if (!sections)

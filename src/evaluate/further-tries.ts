@@ -1,9 +1,11 @@
 // More samples from the baseline, on just the problems that the model solved and it has not: the evidence for
 // "sharpened or new?".
+
 import { at, mean } from "../base/arrays.js";
 import { progressCounter } from "../base/progress.js";
 import { generateGroups } from "../rollout/roll-out.js";
 import { gainInPassAt1 } from "../stats/novelty.js";
+import { type ProblemTag, withoutTrainedOn } from "../stats/problems.js";
 import { verdictOf } from "../stats/verdict.js";
 import type { ProblemOutcome } from "./attempts.js";
 import type { Measuring } from "./collect.js";
@@ -16,16 +18,20 @@ export async function addFurtherTries(
   { collector, judges, settings, label, reporter }: Measuring,
   baseline: readonly ProblemOutcome[],
   model: readonly (ProblemOutcome | undefined)[],
+  tags: readonly ProblemTag[],
 ): Promise<void> {
   const { samples, noveltySamples: tries } = settings;
   const { signal } = reporter;
   const rateOf = (problem: ProblemOutcome | undefined): number =>
     mean((problem?.group?.samples ?? []).map(({ correct }) => Number(correct)));
-  const rates = baseline.map((problem, place) => ({
-    place,
-    before: rateOf(problem),
-    after: rateOf(model[place]),
-  }));
+  const { rows: rates } = withoutTrainedOn(
+    baseline.map((problem, place) => ({
+      ...at(tags, place),
+      place,
+      before: rateOf(problem),
+      after: rateOf(model[place]),
+    })),
+  );
   // Without a gain there is nothing to explain.
   if (tries <= samples || verdictOf(gainInPassAt1(rates)) !== "improved") return;
 

@@ -4,7 +4,7 @@ import { codeOf, InputError } from "../base/errors.js";
 import { decodeText, openBytes } from "../data/formats/text.js";
 import type { Model } from "../engine/model.js";
 import type { Sequence } from "../model/packing.js";
-import { calibration, type Prediction } from "../stats/calibration.js";
+import { brierScore, calibration, type Prediction } from "../stats/calibration.js";
 import { type PairedDifference, pairedDifference } from "../stats/paired.js";
 import type { PassageMeasure, TextMeasure } from "../store/run-records.js";
 import type { TextFormat } from "../text/prompt.js";
@@ -63,7 +63,7 @@ function summarise(tokens: readonly Token[]): PassageMeasure {
     loss: mean(tokens.map(({ loss }) => loss)),
     confidence: mean(tokens.map(({ confidence }) => confidence)),
     hits: mean(tokens.map(({ correct }) => Number(correct))),
-    brier: mean(tokens.map(({ confidence, correct }) => (confidence - Number(correct)) ** 2)),
+    brier: mean(tokens.map(brierScore)),
   };
 }
 

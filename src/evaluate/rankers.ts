@@ -5,6 +5,7 @@ import { isModulePath } from "../base/module.js";
 import type { RankerName } from "../config/measuring.js";
 import { rankerNames } from "../config/measuring.js";
 import type { Row } from "../data/types.js";
+import { sigmoid } from "../objective/offline.js";
 import type { Scorers } from "../rollout/rewards.js";
 import type { Completion } from "../rollout/types.js";
 import type { Scorer } from "../verify/scorer.js";
@@ -51,5 +52,5 @@ export function voteWeight(
   scores: readonly (number | null | undefined)[],
 ): (score: number | null | undefined) => number {
   const areChances = scores.every((score) => Math.abs((score ?? 0) - 0.5) <= 0.5);
-  return (score) => (score == null ? 0 : areChances ? score : 1 / (1 + Math.exp(-score)));
+  return (score) => (score == null ? 0 : areChances ? score : sigmoid(score));
 }

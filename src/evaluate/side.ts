@@ -64,7 +64,7 @@ export async function runSide(subject: Subject, label: string, plan: Plan, model
     return { problems: [withAnswerClasses(await judgeWritten(written, judges), judges)], generated: [] };
   }
   const side: Side = { problems: [], generated: [] };
-  for (const [index, { name, rows, judges }] of sets.entries()) {
+  for (const [index, { name, rows, judges, tags }] of sets.entries()) {
     const log = await store.log(originOf(await subject.identity(), rows, settings));
     const collector = new SampleCollector(subject, rows, log, settings.seed);
     const measuring = {
@@ -81,7 +81,7 @@ export async function runSide(subject: Subject, label: string, plan: Plan, model
     if (plan.goesLonger) await addLonger(measuring, problems, longCapOf(settings));
     for (const budget of settings.budgets) await addBudget(measuring, problems, budget);
     await addSamples(measuring, problems);
-    if (model) await addFurtherTries(measuring, problems, at(model.problems, 0));
+    if (model) await addFurtherTries(measuring, problems, at(model.problems, 0), tags);
     collector.checkAuthors(reporter);
   }
   if (text && subject instanceof LocalSource) {

@@ -3,6 +3,7 @@
 import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { InputError } from "../base/errors.js";
+import { withRelativePaths } from "../base/paths.js";
 import type { Reporter } from "../base/progress.js";
 import type { EvalSettings } from "../config/evaluate.js";
 import { runConfigOf } from "../config/measuring.js";
@@ -27,7 +28,26 @@ export async function readCompletionFile(
   reporter: Reporter,
 ): Promise<CompletionFile | undefined> {
   if (source === undefined) return undefined;
-  return { name: nameOfSource(source), problems: await readCompletions(source, columns, reporter) };
+  const file = { name: nameOfSource(source), problems: await readCompletions(source, columns, reporter) };
+  if (lacksGreedy(file)) {
+    reporter.onWarning?.(
+      `${file.name} has several completions of a problem and marks none with greedy: true, so accuracy is that of the first`,
+    );
+  }
+  return file;
+}
+
+function lacksGreedy(subject: Subject): boolean {
+  return "problems" in subject && [...subject.problems.values()].some(({ guessed }) => guessed);
+}
+
+/** A model's greedy answers beat its own samples, so setting one against the other would show a gain from nothing. */
+export function unlikeSides(model: Subject, baseline: Subject): string | undefined {
+  if (lacksGreedy(model) === lacksGreedy(baseline)) return undefined;
+  return (
+    `A sample stands in for each greedy answer of ${withRelativePaths((lacksGreedy(model) ? model : baseline).name)}, and not on the other side. ` +
+    "Add its greedy answers, with greedy: true."
+  );
 }
 
 /** The model or the server that is to write the completions. */

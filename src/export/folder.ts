@@ -16,6 +16,7 @@ import { parse, stringify } from "lossless-json";
 import { at, sum } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import { readJson, writeJson } from "../base/files.js";
+import { announcer } from "../base/progress.js";
 import { trainedOn } from "../evaluate/lineage.js";
 import { adapterConfigFile, adapterWeightsFile } from "../model/adapter-config.js";
 import { weightShapes } from "../model/architecture.js";
@@ -24,8 +25,7 @@ import { shardIndex, type TensorSource, writeTensors } from "../model/safetensor
 import { layout } from "../store/run-reader.js";
 import { byteLength } from "../tensor/transfer.js";
 import { stopStrings } from "../text/stop.js";
-import { tokenizerFiles } from "../text/tokenizer.js";
-import { promptFile } from "../text/tokenizer-files.js";
+import { promptFile, tokenizerFiles } from "../text/tokenizer-files.js";
 import { chatTemplateOf } from "./chat-template.js";
 import { withMergedWeights } from "./merged-weights.js";
 import { modelCard } from "./model-card.js";
@@ -50,8 +50,10 @@ const exportedNames = new Set([
   ],
 ]);
 
-function checkDestination({ out, overwrite }: ExportJob): void {
+function checkDestination({ out, overwrite, source }: ExportJob): void {
   if (!existsSync(out)) return;
+  if (source.files.adapter && realpathSync(out) === realpathSync(source.files.folder))
+    throw new InputError(`out: ${out} holds the base weights that this run adapts. Name another folder.`);
   if (!statSync(out).isDirectory()) throw new InputError(`out: ${out} is a file. Name a new folder.`);
   const names = readdirSync(out);
   if (names.length === 0) return;
@@ -144,36 +146,32 @@ function writeMerged({ source, dtype, onProgress, signal }: ExportJob, folder: s
   const config = parse(readFileSync(join(source.files.folder, "config.json"), "utf8")) as object;
   const types = { torch_dtype: torchNames[type], dtype: torchNames[type] };
   writeFileSync(join(folder, "config.json"), `${stringify({ ...config, ...types }, undefined, 2)}\n`);
-  return withMergedWeights(
-    source,
-    (message) => onProgress?.(message, { transient: false }),
-    async (write) => {
-      const tensors = [...weightShapes(source.architecture)].map(
-        ([name, shape]): TensorSource => ({
-          name,
-          shape,
-          dtype: type,
-          write: (take) => write(name, type, take),
-        }),
-      );
-      const shards = inShards(tensors);
-      const number = (value: number): string => String(value).padStart(5, "0");
-      const fileOf = (index: number): string =>
-        `model${shards.length > 1 ? `-${number(index + 1)}-of-${number(shards.length)}` : ""}.safetensors`;
-      for (const [index, shard] of shards.entries()) {
-        onProgress?.(`Writing ${fileOf(index)}`, { transient: true });
-        await pause(signal);
-        writeTensors(join(folder, fileOf(index)), shard);
-      }
-      if (shards.length === 1) return;
-      writeJson(join(folder, shardIndex), {
-        metadata: { total_size: sum(tensors.map(({ shape }) => byteLength(shape, type))) },
-        weight_map: Object.fromEntries(
-          shards.flatMap((shard, index) => shard.map(({ name }) => [name, fileOf(index)])),
-        ),
-      });
-    },
-  );
+  return withMergedWeights(source, announcer({ onProgress }), async (write) => {
+    const tensors = [...weightShapes(source.architecture)].map(
+      ([name, shape]): TensorSource => ({
+        name,
+        shape,
+        dtype: type,
+        write: (take) => write(name, type, take),
+      }),
+    );
+    const shards = inShards(tensors);
+    const number = (value: number): string => String(value).padStart(5, "0");
+    const fileOf = (index: number): string =>
+      `model${shards.length > 1 ? `-${number(index + 1)}-of-${number(shards.length)}` : ""}.safetensors`;
+    for (const [index, shard] of shards.entries()) {
+      onProgress?.(`Writing ${fileOf(index)}`, { transient: true });
+      await pause(signal);
+      writeTensors(join(folder, fileOf(index)), shard);
+    }
+    if (shards.length === 1) return;
+    writeJson(join(folder, shardIndex), {
+      metadata: { total_size: sum(tensors.map(({ shape }) => byteLength(shape, type))) },
+      weight_map: Object.fromEntries(
+        shards.flatMap((shard, index) => shard.map(({ name }) => [name, fileOf(index)])),
+      ),
+    });
+  });
 }
 
 export const merged: Format = {

@@ -30,7 +30,10 @@ function essentialConfig({ config }: Stage): Config {
   return withoutIncidental(storableConfig(config));
 }
 
-/** Stages that have not begun may be changed freely. The last that has is left for its own run to check. */
+/**
+ * The finished stages that still stand. Only the last stage that has begun may have changed, and it is resumed so
+ * that its own run can accept or refuse the change.
+ */
 function stillDone(
   stored: PipelineRecord,
   stages: readonly Stage[],

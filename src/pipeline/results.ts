@@ -5,6 +5,7 @@ import { at, mean } from "../base/arrays.js";
 import type { SampleResult } from "../sample/sample.js";
 import type { Estimate } from "../stats/intervals.js";
 import { shareInterval } from "../stats/intervals.js";
+import type { Score } from "../stats/paired.js";
 import type { ProblemComparison, ProblemTag } from "../stats/problems.js";
 import { compareProblems, problemMeans, withoutTrainedOn } from "../stats/problems.js";
 import type { Comparison } from "../store/run-records.js";
@@ -29,7 +30,7 @@ export interface Measures {
 
 export interface SetResult {
   set: string;
-  /** The problems that could be judged. */
+  /** How many problems were judged and not trained on. It counts problems, despite its name. */
   rows: number;
   /** Greedy, with its 95% interval. */
   accuracy: Estimate;
@@ -71,6 +72,25 @@ export function baseUnder(
   return !prompt || !own || isDeepStrictEqual(own, prompt) ? baseName : `${baseName}:${digest(prompt)}`;
 }
 
+interface PairedRow extends ProblemTag {
+  before: Score;
+  after: Score;
+  reward: Score;
+}
+
+function pairRows(
+  { tags, correct, reward }: Measures["sets"][number],
+  before: readonly Score[],
+): PairedRow[] {
+  return correct.map((after, row) => ({
+    problem: String(row),
+    ...tags?.[row],
+    before: before[row],
+    after,
+    reward: reward[row],
+  }));
+}
+
 /** What the model `name` added to the model `earlier`, on each set. */
 export function compareStages(
   earlier: string,
@@ -82,15 +102,9 @@ export function compareStages(
   if (!own || !other) return [];
   const isAlike = !own.prompt || !other.prompt || isDeepStrictEqual(own.prompt, other.prompt);
   const unlike = isAlike ? undefined : "The two stages were measured under different prompts.";
-  return own.sets.flatMap(({ set, tags, correct }, index): Comparison[] => {
-    const before = at(other.sets, index).correct;
-    const rows = correct.map((after, row) => ({
-      problem: String(row),
-      ...tags?.[row],
-      before: before[row],
-      after,
-    }));
-    const change = compareProblems(rows, { unlike });
+  return own.sets.flatMap((measured, index): Comparison[] => {
+    const { set } = measured;
+    const change = compareProblems(pairRows(measured, at(other.sets, index).correct), { unlike });
     return change.pairs > 0 ? [{ set, measure: "accuracy", ...change }] : [];
   });
 }
@@ -103,15 +117,9 @@ export function summarise(
   const own = measures.get(name);
   if (!own) return {};
   const base = name === baseName ? undefined : measures.get(baseUnder(own.prompt, measures));
-  const heldOut = own.sets.flatMap(({ set, tags, correct, reward, meanLength }, index): SetResult[] => {
-    const before = base ? at(base.sets, index).correct : [];
-    const rows = correct.map((after, row) => ({
-      problem: String(row),
-      ...tags?.[row],
-      before: before[row],
-      after,
-      reward: reward[row],
-    }));
+  const heldOut = own.sets.flatMap((measured, index): SetResult[] => {
+    const { set, meanLength } = measured;
+    const rows = pairRows(measured, base ? at(base.sets, index).correct : []);
     const fair = withoutTrainedOn(rows).rows;
     const scores = problemMeans(fair, ({ after }) => after).filter(Number.isFinite);
     if (scores.length === 0) return [];

@@ -1,11 +1,12 @@
 // One scorer for a mix. Each row goes to its set's rewards; the sets' outcomes make one term, so that accuracy,
 // gating and dynamic sampling mean what they do without a mix.
+
 import { isDeepStrictEqual } from "node:util";
 import { at } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
 import type { MixedSet } from "../config/mix.js";
-import { setColumn } from "../data/mix.js";
 import type { Row } from "../data/types.js";
+import { setColumn } from "../data/types.js";
 import type { Group, Scored, Scorer, Term } from "../verify/scorer.js";
 import type { RewardSpec } from "../verify/spec.js";
 import type { Verdict } from "../verify/types.js";

@@ -8,6 +8,8 @@ import { HttpError } from "../base/http.js";
 import type { Reporter } from "../base/progress.js";
 import type { EpisodeSettings } from "../config/episodes.js";
 import type { serverSchema } from "../config/measuring.js";
+import { turnText } from "../data/completions.js";
+import { undeclaredTools } from "../data/context.js";
 import { placeOf } from "../data/source.js";
 import { messagesOf, type PromptSettings } from "../text/prompt-settings.js";
 import { cutAtStop, stopStrings } from "../text/stop.js";
@@ -144,10 +146,12 @@ export class RemoteSource implements NamedSource {
     }
     const messages = start ? [...turns, { role: "assistant", content: start.text }] : turns;
     const continued = messages.at(-1)?.role === "assistant";
+    const tools = undeclaredTools(row, turns);
     return [
       "chat/completions",
       {
         messages,
+        ...(tools && { tools }),
         ...(continued && { continue_final_message: true, add_generation_prompt: false }),
         ...(typeof chatTemplate === "object" && { chat_template_kwargs: chatTemplate }),
       },
@@ -162,12 +166,13 @@ export class RemoteSource implements NamedSource {
   ): Promise<Completion> {
     const [path, question] = this.#question(request);
     const place = placeOf(request.row) ?? "a row";
-    const { text, author, tokens, truncated } = await this.#send(
+    const { toolCalls, author, tokens, truncated, ...reply } = await this.#send(
       endpoint,
       path,
       { ...fields, ...question },
       { ...options, place },
     );
+    const text = turnText({ content: reply.text, tool_calls: toolCalls });
     const start = request.start?.text ?? "";
     // Some servers repeat the start that they were given.
     const added = text.startsWith(start) ? text.slice(start.length) : text;

@@ -1,11 +1,11 @@
 // Problems in, scored episodes out. Each group goes to the rewards as soon as it ends, while the rest are still
 // being sampled.
 
-import { setMaxListeners } from "node:events";
 import pLimit from "p-limit";
 import { at, chunks, range } from "../base/arrays.js";
 import type { SeedPart } from "../base/random.js";
 import { deriveSeed } from "../base/random.js";
+import { allowManyListeners } from "../base/signals.js";
 import type { Row } from "../data/types.js";
 import type { Scorer } from "../verify/scorer.js";
 import type { Completion, Episode, GenerateOptions, GroupRequest, Sampling, Source } from "./types.js";
@@ -41,7 +41,7 @@ export async function generateGroups<Request extends GroupRequest, Result>(
   const failure = new AbortController();
   const fail = (error: unknown): undefined => void failure.abort(error);
   const signal = AbortSignal.any([failure.signal, options.signal ?? []].flat());
-  setMaxListeners(0, signal);
+  allowManyListeners(signal);
   const limit = pLimit(groupsInUse);
   const results: Result[] = [];
   for (const part of inParts(requests)) {

@@ -1,11 +1,11 @@
 // Sampling from a vLLM server, under one version of an adapter. No reply is trusted.
 
-import { setMaxListeners } from "node:events";
 import { z } from "zod";
 import { at } from "../base/arrays.js";
 import type { Endpoint } from "../base/endpoint.js";
 import { InputError, RunError } from "../base/errors.js";
 import { HttpError } from "../base/http.js";
+import { allowManyListeners } from "../base/signals.js";
 import type { Sample, SampleEvents, SampleRequest, SampleSource } from "../sampler/types.js";
 import { plainSampling } from "./plain-sampling.js";
 
@@ -54,7 +54,7 @@ export class VllmSource implements SampleSource {
 
   async sample(request: SampleRequest, { onGroup, signal }: SampleEvents = {}): Promise<Sample[][]> {
     const either = AbortSignal.any([this.#closing, ...(signal ? [signal] : [])]);
-    setMaxListeners(0, either);
+    allowManyListeners(either);
     return Promise.all(
       request.prompts.map(async (prompt, index) => {
         const samples = await this.#sampleGroup(prompt, request, either);

@@ -1,5 +1,5 @@
 // A request's prompt as token ids, built as training built it.
-import { at } from "../base/arrays.js";
+import { at, chunks } from "../base/arrays.js";
 import type { ToolDefinition } from "../data/transcript.js";
 import type { Message, Prompt, Row } from "../data/types.js";
 import { exampleTurns } from "../export/chat-template.js";
@@ -88,11 +88,13 @@ function stillNeeded(settings: PromptSettings, messages: readonly Message[]): Pr
   const [first, last] = [at(around, 0), at(around, -1)];
   const isFilled =
     (first + last).trim() !== "" && question?.content.startsWith(first) && question.content.endsWith(last);
-  // The examples go through the template too, so it can be dropped only with them.
-  return {
-    ...settings,
-    ...(hasExamples && { examples: undefined, ...(isFilled && { promptTemplate: undefined }) }),
-  };
+  if (!isFilled) return hasExamples ? { ...settings, examples: undefined } : settings;
+  // The examples go through the template too, so without it they are given as it filled them.
+  const filled = chunks(examples, 2).map((pair) => ({
+    prompt: at(pair, 0).content,
+    answer: at(pair, 1).content,
+  }));
+  return { ...settings, promptTemplate: undefined, examples: hasExamples ? undefined : filled };
 }
 
 export function chatPrompts({ textFormat, prompt }: Policy, request: ChatRequest): Prompts {

@@ -33,7 +33,7 @@ export interface Habit extends BeforeAndAfter {
 }
 
 export interface HabitReport {
-  /** The held-out set. Absent where the first training steps are compared with the last. */
+  /** The held-out set of a run. Absent in an evaluation, and where the first training steps are compared with the last. */
   set?: string;
   problems: number;
   /** The change in accuracy on these problems. Absent for training steps, whose problems differ. */

@@ -105,6 +105,6 @@ export async function restoreCheckpoint(
   if (damaged.size === 0) return undefined;
   throw new InputError(
     `every checkpoint is damaged: ${[...damaged.values()].join("; ")}. ` +
-      `Restore one from a copy, or delete ${root} to train again from step 1.`,
+      `Restore one from a copy, or delete ${root} and any summary.json beside it to train again from step 1.`,
   );
 }

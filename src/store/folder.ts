@@ -20,7 +20,7 @@ export interface FolderOptions {
   wait?: boolean;
 }
 
-/** What a kill may leave of a file that was being replaced. Another process's bid for the lock is none. */
+/** A temporary file that a kill left behind. The lock's are not: another process is using one to take it. */
 export function isScrap(name: string): boolean {
   return name.endsWith(".tmp") && !name.startsWith(lockName);
 }

@@ -57,6 +57,8 @@ export const layout = {
 
 /** The record in a pipeline's folder. That folder holds a run for each stage, and links that make it read as the last. */
 export const pipelineFile = "pipeline.json";
+/** In the folder that holds the candidates of `rlvr tune`. */
+export const tuneFile = "tune.json";
 
 export function isRun(folder: string): boolean {
   return existsSync(join(folder, layout.manifest));

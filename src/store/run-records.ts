@@ -29,7 +29,7 @@ export interface RunManifest {
   chosen?: { samplerPrecision: "full" | "int8"; microBatchTokens: number; activationCheckpointing: boolean };
   /** The most memory that it expected to need with those choices. */
   estimatedBytes?: number;
-  /** A hash of the kind of machine that it chose that for. */
+  /** A hash of the kind of machine that `chosen` was picked for. */
   machine?: string;
   /** Of the starting weights, where they are files on this machine. */
   modelHash?: string;

@@ -3,6 +3,7 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { at, sum } from "../base/arrays.js";
+import { InputError } from "../base/errors.js";
 import { replaceFile, syncPath, writeJson } from "../base/files.js";
 import { isPlainData } from "../base/json.js";
 import { appendLines, readLines, writeLines } from "../base/json-lines.js";
@@ -79,6 +80,12 @@ export class RunWriter extends RunReader {
     onDamage: (message: string) => void,
   ): Promise<Progress | undefined> {
     const progress = await restoreCheckpoint(this.path("checkpoints"), parts, onDamage);
+    if (!progress && existsSync(this.path("summary"))) {
+      throw new InputError(
+        `${this.folder} has finished, and its checkpoints are gone, so resuming would train it again from the start. ` +
+          "Go on in a new run that names it as the model.",
+      );
+    }
     const last = progress?.step ?? 0;
     for (const file of logs.map((log) => this.path(log)).filter((path) => existsSync(path))) {
       writeLines(
@@ -122,7 +129,7 @@ export class RunWriter extends RunReader {
   ): void {
     // MLflow keeps the old figures, so the new ones go to a new run there.
     rmSync(this.path("mlflow"), { force: true });
-    // The first comes last, since a difference in it is what starts this again after a kill.
+    // Step 0's rows are written last. If a kill comes first, they still differ, and the next resume grades all again.
     const write = ({ evaluation, rows }: (typeof evaluations)[number]): void =>
       writeLines(this.evaluatedRowsFile(evaluation.step, evaluation.set), rows);
     evaluations.filter(({ evaluation }) => evaluation.step > 0).forEach(write);

@@ -11,6 +11,8 @@ import type { Release } from "../base/lock.js";
 import { describeDifferences } from "../base/objects.js";
 import { cachePath } from "../base/paths.js";
 import type { Reporter } from "../base/progress.js";
+import { undeclaredTools } from "../data/context.js";
+import type { TranscriptMessage } from "../data/transcript.js";
 import type { Row } from "../data/types.js";
 import type { PromptSettings } from "../text/prompt-settings.js";
 import { messagesOf, promptSettingsOf } from "../text/prompt-settings.js";
@@ -44,6 +46,17 @@ export function digest(value: unknown): string {
   return sha256(JSON.stringify(value)).slice(0, 12);
 }
 
+/** Tools and calls are added only where a row has them, so that other rows keep the hash of format 1. */
+function shownText(row: Row, prompt: PromptSettings): string {
+  const turns: TranscriptMessage[] = messagesOf(row, prompt);
+  const calling = [
+    ...(undeclaredTools(row, turns) ?? []),
+    ...turns.flatMap(({ tool_calls }) => tool_calls ?? []),
+  ];
+  const words = JSON.stringify(turns.map(({ role, content }) => [role, content]));
+  return calling.length > 0 ? words + canonicalJson(calling) : words;
+}
+
 export function originOf(
   identity: string,
   rows: readonly Row[],
@@ -55,12 +68,7 @@ export function originOf(
   const hash = createHash("sha256");
   // A tool or an environment may read any column.
   const isEpisode = (settings.tools ?? settings.environment ?? settings.agent) !== undefined;
-  for (const row of rows)
-    hash.update(
-      isEpisode
-        ? canonicalJson(row)
-        : JSON.stringify(messagesOf(row, prompt).map(({ role, content }) => [role, content])),
-    );
+  for (const row of rows) hash.update(isEpisode ? canonicalJson(row) : shownText(row, prompt));
   const { maxTokens, temperature, seed } = settings;
   const prompts = `${rows.length} with hash ${hash.digest("hex").slice(0, 16)}`;
   return { model: identity, ...prompt, prompts, maxTokens, temperature, seed };

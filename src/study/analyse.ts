@@ -85,7 +85,7 @@ class Analyser {
   }
 }
 
-/** The sign of the effect that a planned follows up, or 0. Naming a candidate in advance expects a gain. */
+/** The sign of the effect that fresh seeds must confirm, or 0. A candidate named in advance is expected to be a gain. */
 function signOf({ candidate }: StudyContrast, { first }: Evidence): number {
   if (!first) return 0;
   if (first.p < level) return Math.sign(first.value);

@@ -60,7 +60,12 @@ export function isShare(endpoint: string): boolean {
 
 /** Whether a rise is a loss. */
 export function isCost(endpoint: string): boolean {
-  return /^(loss(@|$)|train\/loss$|groups\/(no_advantage|all_wrong))/.test(endpoint);
+  return (
+    /^((loss|length)(@|$)|(train\/)?groups\/(no_advantage|all_wrong))/.test(endpoint) ||
+    /^train\/(loss|frac_reward_zero_std|frac_no_signal|completions\/(clipped_ratio|unsound_right))$/.test(
+      endpoint,
+    )
+  );
 }
 
 export function checkEndpoint(endpoint: string, terms: readonly string[]): void {

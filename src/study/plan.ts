@@ -5,7 +5,7 @@ import { at } from "../base/arrays.js";
 import { InputError, within } from "../base/errors.js";
 import { pick } from "../base/objects.js";
 import type { Reporter } from "../base/progress.js";
-import { hashOf, ownRewards, rewardPrint } from "../config/content.js";
+import { gradersHashOf, hashOf, ownRewards, rewardPrint, sameGraderAdvice } from "../config/content.js";
 import { roleOf } from "../config/inputs.js";
 import type { Mix } from "../config/mix.js";
 import { withoutIncidental } from "../config/stored.js";
@@ -187,8 +187,23 @@ export async function planStudy(settings: StudySettings, reporter: Reporter): Pr
   };
 }
 
+/** A more lenient outcome reward would show as a gain. A study that release 0.1.0 began is only warned, and goes on. */
+function checkGraders({ design, cells, firstReleaseSplit }: Plan, { onWarning }: Reporter): void {
+  if (!design.endpoints.some((endpoint) => /^(accuracy|verified-correct)/.test(endpoint))) return;
+  const graders = (name: string): string =>
+    gradersHashOf(resolveConfig(cells.find(({ arm }) => arm === name)?.config));
+  const pair = [...design.contrasts, ...design.predictions].find(
+    ({ arm, against = arm }) => graders(arm) !== graders(against),
+  );
+  if (!pair) return;
+  const message = `arms ${pair.arm} and ${pair.against} have different outcome rewards, so their accuracies can't be compared. ${sameGraderAdvice}`;
+  if (!firstReleaseSplit) throw new InputError(message);
+  onWarning?.(message);
+}
+
 /** Loads each arm's rewards, so that a slip is found before the design is frozen and mending it is a deviation. */
-export async function checkRewardsAndEndpoints({ design, cells }: Plan): Promise<void> {
+export async function checkRewardsAndEndpoints(plan: Plan, reporter: Reporter): Promise<void> {
+  const { design, cells } = plan;
   const terms = new Set<string>();
   for (const { arm, config } of cells.filter(({ seed }) => seed === at(design.seeds, 0))) {
     await within(`arm ${arm}`, async () => {
@@ -203,6 +218,7 @@ export async function checkRewardsAndEndpoints({ design, cells }: Plan): Promise
       }
     });
   }
+  checkGraders(plan, reporter);
   for (const endpoint of design.endpoints) checkEndpoint(endpoint, [...terms]);
   for (const { endpoint, min = 0, max = 0 } of design.predictions) {
     if (!isShare(endpoint) || Math.max(Math.abs(min), Math.abs(max)) <= 1) continue;

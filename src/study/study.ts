@@ -48,7 +48,7 @@ class OpenStudy {
   async register(): Promise<void> {
     const { out, plan, reporter } = this;
     const isNew = !isCurrent(out, plan.design);
-    if (isNew) await checkRewardsAndEndpoints(plan);
+    if (isNew) await checkRewardsAndEndpoints(plan, reporter);
     if (!isStudy(out)) refuseSpoiledArms(plan);
     for (const message of [...overlapsOf(plan), (isNew && powerWarning(plan)) || []].flat())
       reporter.onWarning?.(message);

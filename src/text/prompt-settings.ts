@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { InputError, parseInput } from "../base/errors.js";
+import { withoutUndefined } from "../base/objects.js";
 import { withContext } from "../data/context.js";
 import { asTurns } from "../data/messages.js";
 import type { Message, Row } from "../data/types.js";
@@ -97,5 +98,5 @@ export const promptSettingsSchema = z.object(promptSettingsShape);
 /** The prompt settings that are set in `config`, and no other key. */
 export function promptSettingsOf(config: object): PromptSettings {
   const settings = parseInput(promptSettingsSchema, config, "prompt settings");
-  return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
+  return withoutUndefined(settings);
 }

@@ -7,8 +7,6 @@ import { compileChatTemplate, contentMarker, type RenderChat } from "./chat-temp
 import { defuser, splitAtSeams } from "./control-tokens.js";
 import { readTokenizerFiles, type Stage, type TokenizerDescription } from "./tokenizer-files.js";
 
-export { tokenizerFiles } from "./tokenizer-files.js";
-
 /** Decodes one sequence a token at a time. The pieces join up to `decode(ids)`. */
 export interface TextStream {
   /** The characters that this token completes. */

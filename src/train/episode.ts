@@ -7,7 +7,7 @@ import type { Sequence } from "../model/packing.js";
 import type { Advantages, Completion, Metrics } from "../objective/types.js";
 import type { Call, Episode } from "../rollout/types.js";
 import type { Sample } from "../sampler/types.js";
-import { variance } from "../stats/summary.js";
+import { standardDeviation } from "../stats/summary.js";
 import type { RolloutRecord, StoredVerdict } from "../store/run-records.js";
 import { scoresOf } from "../store/stored-scores.js";
 import type { TextFormat } from "../text/prompt.js";
@@ -210,7 +210,7 @@ export function describeEpisodes(
     .filter((group) => group.length > 0);
   if (rewards.length > 0) {
     metrics.frac_reward_zero_std = mean(rewards.map((group) => Number(new Set(group).size === 1)));
-    metrics.reward_std = mean(rewards.map((group) => (group.length > 1 ? Math.sqrt(variance(group)) : 0)));
+    metrics.reward_std = mean(rewards.map((group) => (group.length > 1 ? standardDeviation(group) : 0)));
   }
   const trained = sum(episodes.map(({ length }) => length));
   if (trained > 0) metrics.entropy = sum(episodes.map(({ sample }) => sum(sample.entropy))) / trained;

@@ -68,7 +68,9 @@ export function meansOf(evaluated: readonly EvaluatedRow[]): Pick<Evaluation, "m
     const values = problemMeans(rows, read).filter(Number.isFinite);
     return values.length > 0 ? [[name, mean(values)] as const] : [];
   });
-  return { problems: countProblems(rows), metrics: Object.fromEntries(means) };
+  const isMeasured = ({ correct, agreement, loss }: EvaluatedRow): boolean =>
+    isJudgedScore(correct === undefined ? (agreement ?? loss) : correct);
+  return { problems: countProblems(rows.filter(isMeasured)), metrics: Object.fromEntries(means) };
 }
 
 /** `unlike` says why the two sides were not measured alike, if they were not. */

@@ -13,6 +13,7 @@ import { describeOverlap } from "../evaluate/lineage.js";
 import { compareText, measureText, readText } from "../evaluate/perplexity.js";
 import type { ProblemTag } from "../stats/problems.js";
 import type { BestCheckpoint, EvaluatedRow, Evaluation, Probe, RunSummary } from "../store/run-records.js";
+import type { Scorer } from "../verify/scorer.js";
 import { type EarlyStopping, planEarlyStopping } from "./early-stopping.js";
 import { compareRows, evaluateRows, meansOf, pickSamples } from "./evaluated-rows.js";
 import { countFaults } from "./fault-counts.js";
@@ -29,8 +30,8 @@ export interface Provenance extends SplitOptions {
   trained: ReadonlySet<string>;
 }
 
-const staleReason =
-  "The rewards changed while the run was paused, and the kept step's answers could not be graded again. Run rlvr eval on it.";
+export const staleReason =
+  "The rewards changed while the run was paused, and this step's answers could not be graded again. Run rlvr eval on it.";
 
 export class Evaluator {
   readonly #tags: Record<string, ProblemTag[]>;
@@ -77,10 +78,15 @@ export class Evaluator {
     return Object.fromEntries(Object.entries(this.#sets).filter(([set]) => this.#tests.includes(set)));
   }
 
-  /** A warning for each set that has problems which are trained on. */
+  /** The rows that early stopping chooses the weights on. */
+  get validationRows(): Row[] {
+    return this.#sets[this.#stopping?.validation ?? ""] ?? [];
+  }
+
+  /** A warning for each test set that has problems which are trained on. */
   overlaps(): { set: string; message: string }[] {
-    return Object.entries(this.#tags).flatMap(([set, tags]) => {
-      const message = describeOverlap(set, tags);
+    return this.#tests.flatMap((set) => {
+      const message = describeOverlap(set, this.#tags[set] ?? []);
       const cause = this.#provenance.firstReleaseSplit
         ? "the split of release 0.1.0, which this run keeps, leaked: "
         : "";
@@ -106,13 +112,13 @@ export class Evaluator {
     }
   }
 
-  /** After the checkpoint of `step` is restored. If the start is graded differently now, so is all that followed. */
+  /** After the checkpoint of `step` is restored. If any answer that is checked scores differently now, all are graded again. */
   async resume(step: number): Promise<void> {
     const { run, context } = this.#parts;
     const { scorer, reporter } = context;
     this.#evaluations = run.evaluations();
     this.#probes = run.probes();
-    if (!scorer || this.#changedStart.size === 0) return;
+    if (!scorer || (this.#changedStart.size === 0 && !(await this.#keptGradesDiffer(scorer)))) return;
     reporter.onWarning?.(
       "the stored held-out answers score differently now, as after a change to a reward, so they are graded again",
     );
@@ -132,6 +138,18 @@ export class Evaluator {
     }
     run.replaceEvaluations(again);
     this.#evaluations = again.map(({ evaluation }) => evaluation);
+  }
+
+  /** A mended reward may change only the grades of a trick that the model learned, and the start never used. */
+  async #keptGradesDiffer(scorer: Scorer): Promise<boolean> {
+    const { run, context } = this.#parts;
+    const kept = this.best?.step ?? this.#evaluations.at(-1)?.step;
+    for (const { step, set } of this.#evaluations.filter(({ step }) => step > 0 && step === kept)) {
+      const [stored, rows = []] = [run.evaluatedRows(step, set), this.#sets[set]];
+      if (stored.length !== rows.length || !this.#canRegrade(stored)) continue;
+      if (gradesDiffer(stored, await regrade(stored, rows, scorer, context.reporter.signal))) return true;
+    }
+    return false;
   }
 
   #canRegrade(stored: readonly EvaluatedRow[]): boolean {

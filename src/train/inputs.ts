@@ -45,11 +45,12 @@ export async function loadRows(
 export async function auditInputs(
   scorer: Scorer | MixScorer,
   { train, evalSets }: LoadedData,
+  promptTemplate: string | undefined,
 ): Promise<string[]> {
   const evalRows = Object.values(evalSets).flat();
   const warnings: string[] = [];
   for (const [own, rows] of groupBy(train, (row) => ("scorerOf" in scorer ? scorer.scorerOf(row) : scorer))) {
-    if (own) warnings.push(...(await quickAudit({ scorer: own, rows, evalRows })));
+    if (own) warnings.push(...(await quickAudit({ scorer: own, rows, evalRows, promptTemplate })));
   }
   return [...new Set(warnings)];
 }

@@ -41,6 +41,10 @@ export class Loop {
     return this.#evaluator.testSets;
   }
 
+  get validationRows(): Row[] {
+    return this.#evaluator.validationRows;
+  }
+
   async resume(earlier: { samePrecision: boolean }): Promise<void> {
     const { run, method, context } = this.#parts;
     await this.#evaluator.checkStart(earlier);

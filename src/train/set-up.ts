@@ -181,7 +181,7 @@ export async function setUpMethod(given: Settings, setUp: SetUpContext): Promise
   const episodes = isPlayed ? await Episodes.open(given, reporter, onClose) : undefined;
   // Single completions say nothing of an episode's rewards, and `rlvr audit` alone may call real tools.
   const audits = scorer && algorithm.kind === "online" && !episodes && !stored && ranks.rank === 0;
-  const findings = audits ? await auditInputs(scorer, data) : [];
+  const findings = audits ? await auditInputs(scorer, data, given.promptTemplate) : [];
   for (const message of findings) reporter.onWarning?.(message);
 
   const revision = stored?.model.name === given.model ? stored.model.revision : given.revision;

@@ -105,7 +105,11 @@ async function lead(
   const manifest = manifestOf(prepared, setUp);
   if (stored) await loop.resume({ samePrecision: stored.precision === manifest.precision });
   const inputs = [...inputPaths(manifest.config), ...inputPaths({ model: manifest.model.name })];
-  run.start(manifest, { inputs, trainedOn: provenance.trained, heldOut: loop.testSets });
+  // Rows that choose among weights can't prove their gain later, any more than rows that were trained on.
+  const chosenOn =
+    setUp.validationSize === undefined ? loop.validationRows : Object.values(data.evalSets).flat();
+  const seen = new Set([...provenance.trained, ...marksOf(chosenOn, provenance.rules)]);
+  run.start(manifest, { inputs, trainedOn: seen, heldOut: loop.testSets });
   const mlflow = mlflowOptionsOf(settings.mlflow);
   if (mlflow) {
     const tracker = new MlflowTracker(run, { ...mlflow, ...reporter, labels });

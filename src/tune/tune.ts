@@ -1,20 +1,23 @@
 // Successive halving: every candidate trains a few steps, the worse half is dropped, and the rest go on. They are
 // judged on validation rows taken from the training rows, so the held-out rows can still prove the winner's gain.
 
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { stringify } from "yaml";
-import { at, range } from "../base/arrays.js";
+import { at, bestFirst, range } from "../base/arrays.js";
 import { InputError, RunError, within } from "../base/errors.js";
-import { writeJson } from "../base/files.js";
+import { readJson, writeJson } from "../base/files.js";
 import type { Reporter } from "../base/progress.js";
+import { gradersHashOf, hashOf, rewardPrint, sameGraderAdvice } from "../config/content.js";
 import type { Config } from "../config/keys.js";
 import { inputPaths } from "../config/stored.js";
 import { resolveConfig, type TrainConfig } from "../config/train.js";
 import type { Metrics } from "../objective/types.js";
 import { openFolder } from "../store/folder.js";
-import { isRun, RunReader } from "../store/run-reader.js";
+import { isRun, RunReader, tuneFile } from "../store/run-reader.js";
 import type { Comparison } from "../store/run-records.js";
+import type { RunConfig } from "../study/config.js";
+import { essentialHashOf, Fingerprinter } from "../study/fingerprint.js";
 import { compareRows } from "../train/evaluated-rows.js";
 import { type Controls, trainRun } from "../train/train.js";
 
@@ -37,7 +40,7 @@ export interface TuneResult {
   out: string;
   /** The winner's config. */
   config: string;
-  measure: "accuracy" | "loss";
+  measure: (typeof measures)[number];
   /** The step at which each round ended. */
   rounds: number[];
   /** From the winner down. */
@@ -52,7 +55,8 @@ interface TuneOptions extends Reporter, Pick<Controls, "onStep"> {
   validationSize: number;
 }
 
-const resultFile = "tune.json";
+/** The first that the candidates have decides. A loss comes last, since a setting such as DPO's beta changes its scale. */
+const measures = ["accuracy", "agreement", "loss"] as const;
 const set = "validation";
 /** A run that raises one of these seldom recovers, whatever it scores so far. */
 const fatalWarnings = ["collapse", "divergence", "non-finite"];
@@ -114,14 +118,26 @@ async function advance(
     .find((warning) => warning.step <= step && fatalWarnings.includes(warning.kind))?.message;
 }
 
-/** Those that went further come first. Then accuracy decides, and after it the reward or the loss. */
-function byMerit(a: Standing, b: Standing): number {
-  const merits = ({ scores, fault }: Standing): number[] => {
-    const { accuracy = 0, reward = 0, loss = 0 }: Metrics = scores.at(-1) ?? {};
-    return [scores.length - (fault ? 0.5 : 0), accuracy, reward, -loss];
-  };
-  const [first, second] = [merits(a), merits(b)];
-  return second.map((merit, place) => merit - at(first, place)).find(Boolean) ?? 0;
+/** Those that went further come first. Rewards break a tie only if every candidate weighs them alike. */
+function ranked(standings: readonly Standing[], sameRewards: boolean): Standing[] {
+  return bestFirst(standings, ({ scores, fault }) => {
+    const { accuracy = 0, agreement = 0, reward = 0, loss = 0 }: Metrics = scores.at(-1) ?? {};
+    return [scores.length - (fault ? 0.5 : 0), accuracy, agreement, sameRewards ? reward : 0, -loss];
+  });
+}
+
+/** Equal for two searches only if the runs of one can stand for those of the other. */
+async function searchHashOf(candidates: readonly Candidate[], options: TuneOptions): Promise<string> {
+  const fingerprinter = new Fingerprinter(
+    { signal: options.signal, onProgress: options.onProgress },
+    undefined,
+  );
+  const prints: unknown[] = [];
+  for (const { name, config } of candidates) {
+    const { settings } = await within(name, () => fingerprinter.of(config as RunConfig));
+    prints.push([name, essentialHashOf(settings), config.seed]);
+  }
+  return hashOf([options.validationSize, prints]);
 }
 
 function marginOf([winner, next]: readonly Standing[], measure: string): Comparison | undefined {
@@ -151,9 +167,20 @@ export async function tune(candidates: readonly Candidate[], options: TuneOption
     candidates.map(({ name, config }) => within(name, async () => resolveConfig(config))),
   );
   const rounds = roundsFor(candidates.length, at(settings, 0).steps);
-  const release = await openFolder(out, { manifest: resultFile, noun: "a search", resume: true });
+  if (new Set(settings.map(gradersHashOf)).size > 1)
+    throw new InputError(
+      `--try: the candidates have different outcome rewards, so the laxest would win. ${sameGraderAdvice}`,
+    );
+  const sameRewards = new Set(settings.map(({ rewards }) => hashOf(rewards.map(rewardPrint)))).size === 1;
+  const search = await searchHashOf(candidates, options);
+  const file = join(out, tuneFile);
+  const release = await openFolder(out, { manifest: tuneFile, noun: "a search", resume: true });
   try {
-    writeJson(join(out, resultFile), { rounds });
+    if (existsSync(file) && (readJson(file) as { search?: string }).search !== search)
+      throw new InputError(
+        `${out} holds a search with other candidates, data or settings. Choose another --out.`,
+      );
+    writeJson(file, { search, rounds });
     const standings = new Map(
       candidates.map((candidate): [Standing, Candidate] => {
         const folder = encodeURIComponent(candidate.name).replace(/%3D/g, "=").replace(/%20/g, ",");
@@ -168,26 +195,29 @@ export async function tune(candidates: readonly Candidate[], options: TuneOption
           advance(standings.get(standing) as Candidate, standing, step, options),
         );
       }
-      const sound = left.filter(({ fault }) => !fault).sort(byMerit);
+      const sound = ranked(
+        left.filter(({ fault }) => !fault),
+        sameRewards,
+      );
       if (sound.length === 0) {
         const faults = left.map(({ name, fault }) => `\n  ${name}: ${fault}`);
         throw new RunError(`no candidate came through to step ${step}:${faults.join("")}`);
       }
       left = sound.slice(0, Math.ceil(left.length / 2));
     }
-    const ranked = [...standings.keys()].sort(byMerit);
-    const winner = at(ranked, 0);
-    const measure = at(winner.scores, -1).accuracy === undefined ? "loss" : "accuracy";
+    const order = ranked([...standings.keys()], sameRewards);
+    const winner = at(order, 0);
+    const measure = measures.find((name) => at(winner.scores, -1)[name] !== undefined) ?? "loss";
     const config = writeConfig((standings.get(winner) as Candidate).config, out);
     const result = {
       out,
       config,
       measure,
       rounds,
-      candidates: ranked,
-      margin: marginOf(ranked, measure),
+      candidates: order,
+      margin: marginOf(order, measure),
     } as const;
-    writeJson(join(out, resultFile), result);
+    writeJson(file, { search, ...result });
     return result;
   } finally {
     release();

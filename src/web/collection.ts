@@ -5,7 +5,7 @@ import { at, groupBy, sum } from "../base/arrays.js";
 import { codeOf, InputError, messageOf } from "../base/errors.js";
 import { shellPath } from "../base/paths.js";
 import { isEvaluation } from "../evaluate/report/files.js";
-import { isRun, layout, pipelineFile } from "../store/run-reader.js";
+import { isRun, layout, pipelineFile, tuneFile } from "../store/run-reader.js";
 import { isStudy } from "../study/reader.js";
 import { EvaluationItem } from "./evaluation-item.js";
 import type { Item } from "./item.js";
@@ -56,9 +56,10 @@ function checkFolder(path: string): void {
   );
 }
 
-/** A stage or a cell goes on with what holds it. */
+/** A stage, a cell or a candidate of `tune` goes on with what holds it. */
 function resumeCommand(folder: string, { kind, state, parent }: Entry): string | undefined {
   if (parent !== undefined || (state !== "stopped" && state !== "failed")) return undefined;
+  if (existsSync(join(folder, "..", tuneFile))) return undefined;
   const out = shellPath(relative(".", folder));
   return kind === "study" ? `rlvr study FILE --out ${out}` : `rlvr train --resume --out ${out}`;
 }

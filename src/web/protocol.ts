@@ -73,6 +73,8 @@ export interface HeldOut {
 export interface RunView {
   kind: "run";
   manifest: RunManifest;
+  /** Equal for runs whose outcome rewards are the same, so that their accuracies can be compared. */
+  grader: string;
   steps: number[];
   /** Each metric at each of `steps`. */
   columns: Record<string, (number | null)[]>;

@@ -3,23 +3,28 @@
 import { existsSync } from "node:fs";
 import { at, groupBy } from "../base/arrays.js";
 import { InputError } from "../base/errors.js";
+import { canonicalJson } from "../base/json.js";
 import { readLastLine } from "../base/json-lines.js";
 import { isHeld } from "../base/lock.js";
 import { isRecord } from "../base/objects.js";
+import { withoutFolders } from "../config/stored.js";
 import { summariseDiagnostics } from "../objective/diagnostic-summary.js";
 import type { OnlineSettings } from "../objective/presets.js";
 import { termsOfRun } from "../replay/stored-rewards.js";
 import { wilsonInterval } from "../stats/intervals.js";
-import { compareProblems } from "../stats/problems.js";
+import { isJudgedScore } from "../stats/paired.js";
+import { compareProblems, countProblems, problemMeans, withoutTrainedOn } from "../stats/problems.js";
 import { type layout, RunReader } from "../store/run-reader.js";
 import type { Comparison, Evaluation, RunManifest, StepMetrics } from "../store/run-records.js";
 import { runTotals } from "../store/run-totals.js";
 import { compareRows, tagOf } from "../train/evaluated-rows.js";
+import { staleReason } from "../train/evaluator.js";
+import { graderOf, type RewardSpec } from "../verify/spec.js";
 import { confine, stampOf } from "./confine.js";
 import { lintAnswer, linterOf } from "./findings.js";
 import type { Item, Linter } from "./item.js";
 import type { Answer, Change, Group, HeldOut, Measured, Problem, RunView } from "./protocol.js";
-import { countChanges, pairRows } from "./search.js";
+import { pairRows } from "./search.js";
 import { forSharing, shownState } from "./state.js";
 import { withWorkings } from "./workings.js";
 
@@ -30,7 +35,33 @@ export function methodOf({ algorithm }: RunManifest["config"]): string {
 /** The first of each kind, so that not only successes are shown. */
 function pickSamples(problems: readonly Problem[]): Problem[] {
   const kinds: Change[] = ["gained", "lost", "wrong", "right"];
-  return kinds.flatMap((kind) => problems.find(({ change }) => change === kind) ?? []).slice(0, 3);
+  const fair = problems.filter(({ after }) => !after.trainedOn);
+  return kinds.flatMap((kind) => fair.find(({ change }) => change === kind) ?? []).slice(0, 3);
+}
+
+/** Counted as the headline counts them: by problem, and without those that were trained on. */
+function changesByProblem(pairs: readonly Problem[]): HeldOut["changes"] {
+  const all = pairs.map(({ before, after }) => ({
+    ...tagOf(after),
+    was: before?.correct,
+    is: after.correct,
+  }));
+  const judged = all.filter(({ was, is }) => isJudgedScore(was) && isJudgedScore(is));
+  const { rows } = withoutTrainedOn(judged);
+  const before = problemMeans(rows, ({ was }) => was);
+  const changes = {
+    gained: 0,
+    lost: 0,
+    wrong: 0,
+    right: 0,
+    unjudged: countProblems(all) - countProblems(judged),
+  };
+  for (const [place, is] of problemMeans(rows, (row) => row.is).entries()) {
+    const was = at(before, place);
+    if (is === was) changes[is === 1 ? "right" : "wrong"]++;
+    else changes[is > was ? "gained" : "lost"]++;
+  }
+  return changes;
 }
 
 /** Six digits are more than a chart shows, and under half the bytes. `toPrecision` is slow, so most values skip it. */
@@ -66,7 +97,7 @@ function withInterval(evaluation: Evaluation): RunView["evaluations"][number] {
 }
 
 /** Partial credit can rise while no answer becomes wholly right, so then the rewards are compared too. */
-function compareRewards(set: string, problems: readonly Problem[]): Measured[] {
+function compareRewards(set: string, problems: readonly Problem[], unlike?: string): Measured[] {
   const rows = problems.map(({ before, after }) => ({
     ...tagOf(after),
     before: before?.reward,
@@ -74,7 +105,7 @@ function compareRewards(set: string, problems: readonly Problem[]): Measured[] {
   }));
   const isPartial = (reward: unknown): boolean => typeof reward === "number" && reward !== 0 && reward !== 1;
   if (!rows.some(({ before, after }) => isPartial(before) || isPartial(after))) return [];
-  const change = compareProblems(rows, { measure: "reward" });
+  const change = compareProblems(rows, { measure: "reward", unlike });
   return change.pairs > 0 ? [{ set, measure: "reward", ...change }] : [];
 }
 
@@ -115,12 +146,15 @@ export class RunItem extends RunReader implements Item {
     return {
       kind: "run",
       manifest: forSharing(manifest),
+      grader: canonicalJson(
+        withoutFolders({ rewards: [graderOf((manifest.config.rewards ?? []) as RewardSpec[]) ?? []].flat() }),
+      ),
       steps: history.map(({ step }) => step),
       columns: columnsOf(history),
       evaluations: evaluations.map(withInterval),
-      heldOut: sets.map(({ problems, ...set }) => ({
+      heldOut: sets.map(({ problems, unlike, ...set }) => ({
         ...set,
-        comparisons: [...set.comparisons, ...compareRewards(set.set, problems)],
+        comparisons: [...set.comparisons, ...compareRewards(set.set, problems, unlike)],
       })),
       samples: pickSamples(sets[0]?.problems ?? []).map(({ before, after, ...problem }) => {
         return { ...problem, before: lintAnswer(before, linter), after: lintAnswer(after, linter) };
@@ -175,7 +209,7 @@ export class RunItem extends RunReader implements Item {
   /** Each set before training, against the weights that the run keeps: so far, those last evaluated. */
   #heldOut(
     evaluations: readonly Evaluation[],
-  ): (HeldOut & { comparisons: Comparison[]; problems: Problem[] })[] {
+  ): (HeldOut & { comparisons: Comparison[]; problems: Problem[]; unlike?: string })[] {
     const summary = this.summary();
     const sets = [...groupBy(evaluations, ({ set }) => set)];
     // Early stopping's own set comes last. It chooses the step, and so proves no gain.
@@ -185,10 +219,11 @@ export class RunItem extends RunReader implements Item {
       if (step === 0 && !summary) return [];
       const [before, after] = [this.evaluatedRows(0, set), this.evaluatedRows(step, set)];
       const problems = pairRows(before, after);
-
+      const unlike = own.some((done) => done.step === step && done.stale) ? staleReason : undefined;
       const stored = summary?.comparisons.filter((each) => each.set === set);
-      const comparisons = stored ?? (before.length === after.length ? compareRows(set, before, after) : []);
-      return [{ set, step, comparisons, problems, changes: countChanges(problems) }];
+      const comparisons =
+        stored ?? (before.length === after.length ? compareRows(set, before, after, unlike) : []);
+      return [{ set, step, comparisons, problems, unlike, changes: changesByProblem(problems) }];
     });
   }
 

@@ -6,6 +6,7 @@ import { InputError } from "../base/errors.js";
 import { isHeld } from "../base/lock.js";
 import type { PipelineRecord } from "../pipeline/folder.js";
 import { pipelineEndingFile, readPipeline } from "../pipeline/folder.js";
+import { baseName } from "../pipeline/plan.js";
 import { compareStages, summarise } from "../pipeline/results.js";
 import { count } from "../stats/figures.js";
 import { readEnding } from "../store/ending.js";
@@ -56,7 +57,7 @@ export class StagesItem implements Item {
     const measured = new Map(measures.of);
 
     const stages = done.map(({ config, ...stage }, index) => {
-      const earlier = done.slice(0, index).findLast(({ name }) => measured.has(name))?.name ?? "base";
+      const earlier = done.slice(0, index).findLast(({ name }) => measured.has(name))?.name ?? baseName;
       return {
         added: compareStages(earlier, stage.name, measured),
         ...forSharing(stage),
@@ -67,7 +68,7 @@ export class StagesItem implements Item {
     });
     return {
       kind: "stages",
-      stages: [{ name: "base", method: "", ...summarise("base", measured) }, ...stages],
+      stages: [{ name: baseName, method: "", ...summarise(baseName, measured) }, ...stages],
     };
   }
 

@@ -19,10 +19,16 @@ export function shownState({
   return running ? { state: "running" } : { state: "stopped", ending: ending && describeEnding(ending) };
 }
 
+/** These hold text for the model, which may begin with a slash, as /no_think does. */
+const promptKeys = ["system", "promptTemplate", "prompt", "answer", "stop"];
+
 /** A run's config and model with no absolute path in them, since a page may be passed on. */
 export function forSharing<Value>(value: Value): Value {
-  return JSON.parse(JSON.stringify(value), (_, inner: unknown) =>
-    typeof inner === "string" && /^\/[^/\s].*\//.test(inner) && !inner.includes("\n")
+  return JSON.parse(JSON.stringify(value), (key, inner: unknown) =>
+    typeof inner === "string" &&
+    !promptKeys.includes(key) &&
+    /^\/[^/\s].*\//.test(inner) &&
+    !inner.includes("\n")
       ? relative(".", inner)
       : inner,
   );

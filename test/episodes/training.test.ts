@@ -2,6 +2,8 @@ import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { at, mean, range, sum } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
+import { setsOf } from "../../src/config/mix.js";
+import { resolveConfig } from "../../src/config/train.js";
 import { Model } from "../../src/engine/model.js";
 import { readProblems } from "../../src/evaluate/report/files.js";
 import { evaluate, sample, train } from "../../src/index.js";
@@ -158,4 +160,10 @@ test("the audit finds an agent's shortcuts, and none under a sound reward", asyn
   ]);
   const perCall = ({ messages }) => 0.1 * messages.filter(({ role }) => role === "tool").length;
   expect(await audit(exact, perCall)).toEqual([expect.stringMatching(/^"repeat a call" earns 0.70/)]);
+});
+
+test("beside an environment, each task of a mix keeps its own reward", () => {
+  const data = { sums: "task:arithmetic", puzzles: "task:countdown" };
+  const { rewards } = resolveConfig({ model: "random:tiny", data, environment: () => ({}) });
+  expect(setsOf(data, rewards).map((set) => set.rewards)).toEqual([["math"], ["countdown"]]);
 });

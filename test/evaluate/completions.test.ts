@@ -240,3 +240,19 @@ test.each([
   const failure = { name: "InputError", message: expect.stringContaining(message) };
   await expect(evaluate({ rewards: ["math"], ...config, ...newOut() })).rejects.toMatchObject(failure);
 });
+
+test("greedy answers against a file of samples prove nothing", async () => {
+  const rows = Array.from({ length: 12 }, (_, index) => ({ prompt: `q${index}`, answer: "1" }));
+  const samples = rows.map((row) => ({ ...row, completions: ["2", "1"] }));
+  const { comparison, warnings } = await evaluate({
+    completions: rows.map((row) => ({ ...row, completion: "1" })),
+    baseline: dataFile("samples.jsonl", jsonLines(samples)),
+    rewards: ["math"],
+    ...newOut(),
+  });
+  expect(comparison?.accuracy).toMatchObject({
+    verdict: "invalid",
+    reason: expect.stringContaining("greedy: true"),
+  });
+  expect(warnings.join()).toContain("marks none");
+});

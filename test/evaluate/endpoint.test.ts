@@ -161,3 +161,17 @@ test("a server's own top-k and penalties are turned off, and a seed that it refu
   expect((await evaluate({ ...common, endpoint: server.url, samples: 2, ...newOut() })).accuracy).toBe(1);
   expect(server.requests.at(-1).body).toMatchObject({ top_p: 1, top_k: -1, min_p: 0, repetition_penalty: 1 });
 });
+
+test("a server is shown a row's tools, its calls are graded, and other tools need new samples", async () => {
+  const call = { function: { name: "tide", arguments: "{}" } };
+  const { url, requests } = await mockEndpoint(() => ({ text: "", message: { tool_calls: [call] } }));
+  const rowWith = (description) => ({
+    prompt: "High tide?",
+    tools: [{ name: "tide", description, parameters: { type: "object" } }],
+    expected_calls: [{ name: "tide", arguments: {} }],
+  });
+  const config = { endpoint: url, rewards: ["tool-call"], ...newOut() };
+  expect((await evaluate({ ...config, data: [rowWith("Times of tides")] })).accuracy).toBe(1);
+  expect(requests[0].body.tools).toMatchObject([{ function: { description: "Times of tides" } }]);
+  await expect(evaluate({ ...config, data: [rowWith("Heights of tides")] })).rejects.toThrow(/prompts/);
+});

@@ -183,6 +183,7 @@ describe("a bad study is refused before anything is frozen", () => {
     [{ endpoints: ["terms/high/spread"] }, /the rewards are even, low/],
     [{ predictions: [{ arm: "plain" }] }, /give its band/],
     [{ predictions: [{ arm: "plain", min: 40 }] }, /is a share/],
+    [{ arms: { a: {}, b: { rewards: ["exact"] } } }, /different outcome rewards.*weight: 0/],
   ])("%j", async (changes, message) => {
     const tiny = tinyStudy(changes);
     await expect(open(tiny)).rejects.toThrow(message);
@@ -193,7 +194,7 @@ describe("a bad study is refused before anything is frozen", () => {
     const tiny = tinyStudy();
     await expect(open(tiny, { cell: 99 })).rejects.toThrow(/from 0 to 7, or a name such as plain@0/);
     await expect(open({ ...tiny, out: tiny.folder })).rejects.toThrow(/holds other files/);
-    const arms = { a: { rewards: [() => 1] }, b: { rewards: [() => 0] } };
+    const arms = { a: { rewards: ["exact", () => 1] }, b: { rewards: ["exact", () => 0] } };
     await expect(open(tiny, { arms, jobs: 2 })).rejects.toThrow(/Put it in a module/);
   });
 });

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { train } from "../../src/index.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { roundsFor } from "../../src/tune/tune.js";
-import { rlvr, scratch } from "../support/cli.js";
+import { rlvr, rlvrJson, scratch } from "../support/cli.js";
 import { project } from "../support/runs.js";
 
 test("rounds double up to half of the run", () => {
@@ -22,6 +22,10 @@ test("it drops the worse half, never reads a held-out row, and writes a config t
   const runs = candidates.map(({ out }) => new RunReader(join(cwd, out)));
   expect(runs.map((run) => run.metrics().length)).toEqual([8, 8, 4, 4]);
   expect((await rlvr(args, { cwd })).stdout).toBe(stdout);
+  const changed = await rlvr([...args, "--max-tokens", "6"], { cwd });
+  expect(changed).toMatchObject({ code: 2, stderr: expect.stringContaining("Choose another --out") });
+  const proof = await rlvrJson(["eval", candidates[0].out, "--general-text", "false"], { cwd });
+  expect(proof.comparison.accuracy.verdict).toBe("invalid");
 
   const moved = scratch();
   cpSync(cwd, moved, { recursive: true });
@@ -41,6 +45,7 @@ test("it drops the worse half, never reads a held-out row, and writes a config t
 test.for([
   ["learningRate=1e-4", /two or more values/],
   ["seed=1,2", /must share it/],
+  ["rewards.0.threshold=0.1,0.9", /different outcome rewards/],
   ["lerningRate=1,2", /lerningRate/],
 ])("--try %s is refused", async ([trial, message]) => {
   const result = await rlvr(["tune", "config.json", "--try", trial], { cwd: project() });

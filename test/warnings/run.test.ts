@@ -59,7 +59,7 @@ describe("a run with no signal", () => {
 
   test.each([
     ["all right", () => 1, {}, /Every completion was right.*Use harder data/],
-    ["by prompt", ({ row }) => row.answer % 2, {}, /all scored alike.*Raise temperature/],
+    ["by prompt", ({ row }) => row.answer % 2, {}, /score alike.*Raise temperature/],
     ["with a critic", () => 1, { algorithm: "ppo" }, /Every completion was right/],
     ["with dropped groups", () => 1, { algorithm: "dapo" }, /Every completion was right/],
     ["ended in time", () => 0, { stop: [..."abcdefghijklmnopqrstuvwxyz"], maxTokens: 30 }, /rlvr grade.*sft/],

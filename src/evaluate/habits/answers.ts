@@ -172,11 +172,11 @@ export function placesOf(pieces: readonly string[], run: readonly string[]): Spa
   return spans;
 }
 
-/** On one line, and of at most `most` characters. */
+/** On one line, of at most `most` characters, and with nothing that could drive a terminal. */
 export function shortened(text: string, most: number): string {
   const characters = [
     ...text
-      .replace(/\s+/g, " ")
+      .replace(/[\s\p{Cc}\p{Cf}]+/gu, " ")
       .trim()
       .slice(0, 2 * most + 2),
   ];

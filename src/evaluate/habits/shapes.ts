@@ -2,6 +2,7 @@
 
 import { at, groupBy, mean, range } from "../../base/arrays.js";
 import { toJson } from "../../base/json.js";
+import { count } from "../../stats/figures.js";
 import { median } from "../../stats/summary.js";
 import { countWords, isLowerCase, isUpperCase } from "../../verify/ifeval/text.js";
 import { splitReasoning } from "../../verify/reasoning.js";
@@ -111,7 +112,7 @@ function lengthTraits(before: readonly Reading[], after: readonly Reading[]): Tr
   return [
     {
       kind: "length",
-      label: `have ${grew ? "more than" : "at most"} ${limit} word${limit === 1 ? "" : "s"}`,
+      label: `have ${grew ? "more than" : "at most"} ${count(limit, "word")}`,
       has: ({ said }) => countWords(said) > limit === grew,
       isAsked: () => false,
     },

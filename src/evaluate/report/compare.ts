@@ -29,9 +29,12 @@ function paired<Side>(pairs: readonly Pair<Side>[], read: (side: Side) => number
   );
 }
 
-function splitGain(all: readonly Pair<Judged>[]): FormatSplit & { accuracy: ProblemComparison } {
+function splitGain(
+  all: readonly Pair<Judged>[],
+  unlike?: string,
+): FormatSplit & { accuracy: ProblemComparison } {
   const scores = all.map((pair) => ({ ...pair, before: pair.before.correct, after: pair.after.correct }));
-  return { accuracy: compareProblems(scores), ...splitByFormat(withoutTrainedOn(all).rows) };
+  return { accuracy: compareProblems(scores, { unlike }), ...splitByFormat(withoutTrainedOn(all).rows) };
 }
 
 function noveltySection(
@@ -139,6 +142,7 @@ export function compare(
   pairs: readonly Pair<ProblemOutcome>[],
   reading: Reading,
   longCap: number,
+  unlike?: string,
 ): BaselineComparison {
   const greedy = pairs.map(({ before, after, ...tag }) => ({
     ...tag,
@@ -151,7 +155,7 @@ export function compare(
   const wasCut = greedy.some(({ before, after }) => before.truncated || after.truncated);
   const sampled = compareSamples(withoutTrainedOn(pairs).rows, reading);
   return {
-    ...splitGain(greedy),
+    ...splitGain(greedy, unlike),
     ...(wasCut && longer.length > 0 && { longer: { maxTokens: longCap, ...splitGain(longer) } }),
     ...(sampled && { sampled }),
   };

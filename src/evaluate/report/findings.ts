@@ -106,9 +106,11 @@ function atEqualCost(
 function forgetting({ generalText, sets }: Report, { accuracy }: BaselineComparison): string {
   const known = Math.round(accuracy.before * accuracy.pairs);
   const sentences = [
-    known === 0
+    accuracy.before === 0
       ? "The baseline answered none of these problems rightly."
-      : `It fails ${accuracy.lost} of the ${count(known, "problem")} that the baseline answered rightly.`,
+      : accuracy.test === "t"
+        ? `It does worse on ${accuracy.lost} of the ${count(accuracy.pairs, "problem")}.`
+        : `It fails ${accuracy.lost} of the ${count(known, "problem")} that the baseline answered rightly.`,
   ];
   const { model, baseline, loss } = generalText ?? {};
   if (model && baseline && loss) {

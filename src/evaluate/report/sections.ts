@@ -18,6 +18,8 @@ export interface Results {
   model: readonly ProblemOutcome[];
   baseline?: readonly (ProblemOutcome | undefined)[];
   tags: readonly ProblemTag[];
+  /** Why the two sides' greedy answers can't be compared, if so. */
+  unlike?: string;
 }
 
 export interface Division {
@@ -83,7 +85,7 @@ function sectionAt(
     withoutTrainedOn(pairs).rows.map(({ before }) => before),
     reading,
   );
-  return { model, baseline, comparison: compare(pairs, reading, longCap) };
+  return { model, baseline, comparison: compare(pairs, reading, longCap, results.unlike) };
 }
 
 /** Undefined if no row could be judged. */

@@ -1,4 +1,5 @@
 // One GGUF file for llama.cpp, with a Modelfile for Ollama beside it.
+
 import {
   closeSync,
   existsSync,
@@ -11,6 +12,7 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { InputError } from "../../base/errors.js";
+import { announcer } from "../../base/progress.js";
 import { scalarHeadFile } from "../../model/network.js";
 import { stopStrings } from "../../text/stop.js";
 import { chatTemplateOf } from "../chat-template.js";
@@ -80,17 +82,13 @@ async function write(job: ExportJob): Promise<Written> {
   const text = modelfile(source, basename(out), job.onWarning);
   const beside = modelfilePath(out, text, overwrite);
   await withStaging(out, async (staging) => {
-    await withMergedWeights(
-      source,
-      (message) => onProgress?.(message, { transient: false }),
-      (weights) => {
-        const tensors = modelTensors(source, dtype, weights);
-        return writeGguf(join(staging, "model"), metadata, tensors, (index) => {
-          onProgress?.(`Writing tensor ${index + 1} of ${tensors.length}`, { transient: true });
-          return pause(signal);
-        });
-      },
-    );
+    await withMergedWeights(source, announcer({ onProgress }), (weights) => {
+      const tensors = modelTensors(source, dtype, weights);
+      return writeGguf(join(staging, "model"), metadata, tensors, (index) => {
+        onProgress?.(`Writing tensor ${index + 1} of ${tensors.length}`, { transient: true });
+        return pause(signal);
+      });
+    });
     writeFileSync(join(staging, "Modelfile"), text);
     checkDestination(out, overwrite);
     renameSync(join(staging, "model"), out);

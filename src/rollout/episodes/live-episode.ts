@@ -1,10 +1,10 @@
 // An episode while it runs: its limits, its clock, the calls that it has made, and how it ends.
 
-import { setMaxListeners } from "node:events";
 import { sharedLength, sum } from "../../base/arrays.js";
 import { codeOf, messageOf } from "../../base/errors.js";
 import { toJson } from "../../base/json.js";
 import { deriveSeed } from "../../base/random.js";
+import { allowManyListeners } from "../../base/signals.js";
 import type { EpisodeLimits } from "../../config/episodes.js";
 import type { EpisodeEnd, EpisodeLog, Turn } from "../../data/episode.js";
 import type { TranscriptMessage } from "../../data/transcript.js";
@@ -81,7 +81,7 @@ export class LiveEpisode {
     this.limits = limits;
     this.#seed = seed;
     this.#rounds = rounds;
-    setMaxListeners(0, this.signal);
+    allowManyListeners(this.signal);
     rounds.join(this.id);
     const reason = `it spent over ${limits.episodeTimeout} s outside the model (episodeTimeout)`;
     this.#clock = new Clock(limits.episodeTimeout, () => this.stop("timeout", reason));

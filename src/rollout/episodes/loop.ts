@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { messageOf, parseInput } from "../../base/errors.js";
 import type { Session } from "../../config/agent-types.js";
+import { systemOf } from "../../data/context.js";
 import type { TranscriptMessage } from "../../data/transcript.js";
 import type { Row } from "../../data/types.js";
 import { messagesOf, type PromptSettings, withSystem } from "../../text/prompt-settings.js";
@@ -38,7 +39,7 @@ export function openingOf(row: Row, prompt: PromptSettings): TranscriptMessage[]
 function firstMessages(session: Session, row: Row, prompt: PromptSettings): TranscriptMessage[] {
   const { messages } = parseInput(sessionSchema, session, "the environment's session");
   const opening = messages
-    ? messagesOf({ ...row, prompt: messages }, { ...prompt, promptTemplate: undefined })
+    ? messagesOf({ prompt: messages, system: systemOf(row) }, { ...prompt, promptTemplate: undefined })
     : openingOf(row, prompt);
   if (opening.length === 0) throw new Error("the row has no prompt, and the session gives no messages");
   return opening;

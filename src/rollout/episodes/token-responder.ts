@@ -14,7 +14,7 @@ import { extendsCall } from "./live-episode.js";
 import { matchReplies } from "./match-replies.js";
 import type { Answer, Question, Reply, Responder } from "./types.js";
 
-/** No tokenizer averages more, so a longer text is known not to fit without tokenising it. */
+/** No tokenizer averages more characters a token, so longer text is refused without tokenising it. */
 const charactersPerToken = 64;
 
 interface Job {

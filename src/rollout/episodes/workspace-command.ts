@@ -2,12 +2,11 @@
 // its scratch folder, and the text files that it changed there are read back.
 
 import { isUtf8 } from "node:buffer";
-import { dirname, join, resolve } from "node:path";
 import pLimit from "p-limit";
 import type { WorkspaceOptions } from "../../config/episodes.js";
+import { toolchain } from "../../verify/command/grade.js";
 import type { Workspace } from "../../verify/command/workspace.js";
-import { isSystemPath } from "../../verify/sandbox/bubblewrap.js";
-import { excerpt, openSandbox, SYSTEM_PATH } from "../../verify/sandbox/sandbox.js";
+import { excerpt, openSandbox } from "../../verify/sandbox/sandbox.js";
 import { Fault } from "./types.js";
 
 export type RunCommand = (
@@ -45,10 +44,7 @@ function readChanges(lines: readonly string[]): [path: string, text: string | nu
 
 export function commandRunner(options: WorkspaceOptions & { timeout: number }): RunCommand {
   const sandbox = openSandbox(options.sandbox);
-  const folders = options.mounts.map((path) => resolve(path));
-  const node = isSystemPath(process.execPath) ? [] : [process.execPath];
-  const tools = [...node, ...folders].map((path) => ({ source: path, target: path }));
-  const PATH = [...folders.map((path) => join(path, "bin")), ...node.map(dirname), SYSTEM_PATH].join(":");
+  const { mounts: tools, PATH } = toolchain(options);
   const inSlot = pLimit(options.concurrency);
 
   const run: RunCommand = async (workspace, command, signal) => {

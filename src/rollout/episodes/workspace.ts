@@ -2,13 +2,11 @@
 // in the sandbox. What it changed is the episode's result, which the `command` reward then tests.
 
 import { realpathSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../base/errors.js";
-import { isRecord } from "../../base/objects.js";
 import type { WorkspaceOptions } from "../../config/episodes.js";
 import type { Row } from "../../data/types.js";
-import { structured } from "../../verify/cells.js";
+import { addRowFiles, sourceOf } from "../../verify/command/grade.js";
 import { globMatcher, inside, Workspace } from "../../verify/command/workspace.js";
 import type { OwnSession, StartSession } from "./loop.js";
 import type { OwnTool } from "./toolbox.js";
@@ -32,13 +30,9 @@ function tool<Shape extends z.ZodRawShape>(
 
 /** The copy as the `command` reward makes it: the row may name a folder inside the workspace, and add files. */
 async function copyFor(row: Row, root: string): Promise<Workspace> {
-  const source = typeof row.workspace === "string" ? realpathSync(join(root, row.workspace)) : root;
-  if (!`${source}/`.startsWith(`${root}/`)) throw new InputError(`the row's workspace is outside ${root}`);
-  const workspace = await Workspace.copy(source);
-  const files = structured(row.files);
+  const workspace = await Workspace.copy(sourceOf(row, root));
   try {
-    for (const [path, text] of Object.entries(isRecord(files) ? files : {}))
-      if (typeof text === "string") await workspace.write(path, text);
+    await addRowFiles(workspace, row);
     return workspace;
   } catch (error) {
     await workspace.remove();

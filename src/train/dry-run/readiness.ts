@@ -108,7 +108,8 @@ function warmStart(passing: PassingColumn | undefined): Omit<Readiness, "evidenc
   };
 }
 
-function decide(
+/** The one reading of why a model's attempts teach nothing, for a dry run and for a run that has no signal. */
+export function decide(
   { unjudged, accuracy, signal, cutOff }: Shares,
   { passing }: Circumstances,
 ): Omit<Readiness, "evidence"> {

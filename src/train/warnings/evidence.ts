@@ -69,11 +69,7 @@ function rankTest(before: readonly number[], after: readonly number[]): number {
   return wins === 0 ? 1 : studentTail(wins / Math.sqrt(variance), 1e4);
 }
 
-export function shiftBetween(
-  early: readonly StepMetrics[],
-  late: readonly StepMetrics[],
-  key: string,
-): Shift {
+function shiftBetween(early: readonly StepMetrics[], late: readonly StepMetrics[], key: string): Shift {
   const [first, last] = [valuesOf(early, key), valuesOf(late, key)];
   const [before, after] = [mean(first), mean(last)];
   const moved = (change: number, size: number): boolean =>

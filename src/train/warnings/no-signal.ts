@@ -1,7 +1,10 @@
 // Groups whose advantages are all zero teach nothing.
+
 import { mean, sum } from "../../base/arrays.js";
+import { shortened } from "../../evaluate/habits/answers.js";
 import { wilsonInterval } from "../../stats/intervals.js";
 import type { RolloutRecord, StepMetrics } from "../../store/run-records.js";
+import { decide } from "../dry-run/readiness.js";
 import { type Evidence, hasStalled, recentSteps, roughly, valuesOf } from "./evidence.js";
 
 /** A healthy run may have no signal in this share of its groups. */
@@ -9,30 +12,27 @@ const mostIdle = 0.7;
 /** The fewest groups to warn on. A healthy run begins with 16 idle groups only once in 300 times (0.7¹⁶). */
 const leastGroups = 16;
 
-const warmStart = "Warm-start with algorithm: sft, add worked examples, or use easier data";
-
 /** Whether no step so far has given any signal. */
 export function isSilent(history: readonly StepMetrics[]): boolean {
   return history.length > 0 && history.every((step) => step.frac_no_signal === 1);
 }
 
 function causeOf({ history, settings }: Evidence, rollouts: readonly RolloutRecord[]): [string, string] {
-  const level = (key: string): number => mean(valuesOf(history, key));
-  if (level("unjudged") > 0.5)
-    return ["The rewards could not judge most rows", "Mend the rows' answers, or the reward."];
-  if (level("accuracy") === 1) return ["Every completion was right", "Use harder data."];
-  if (level("accuracy") > 0) {
+  const level = (key: string): number => mean(valuesOf(history, key)) || 0;
+  const accuracy = level("accuracy");
+  const cutOff = Math.min(level("completions/clipped_ratio"), 1 - accuracy);
+  const { kind, advice = "" } = decide({ unjudged: level("unjudged"), accuracy, signal: 0, cutOff }, {});
+  const wrong = `${accuracy === 0 ? "Every" : "Nearly every"} completion was wrong`;
+  if (kind === "check-rewards")
+    return [`${roughly(level("unjudged"))} of the completions got no score`, advice];
+  if (kind === "too-easy")
+    return [`${accuracy === 1 ? "Every" : "Nearly every"} completion was right`, advice];
+  if (kind === "raise-temperature") return [`${roughly(accuracy)} of the completions were right`, advice];
+  if (kind === "raise-max-tokens")
     return [
-      "Each prompt's completions all scored alike, some right and some wrong",
-      "Raise temperature or groupSize, so that they differ.",
+      `${roughly(cutOff)} were cut off at maxTokens (${settings.maxTokens}) with no right answer`,
+      advice,
     ];
-  }
-  if (level("completions/clipped_ratio") >= 0.9) {
-    return [
-      `Every completion was wrong, and ${roughly(level("completions/clipped_ratio"))} were cut off at maxTokens (${settings.maxTokens})`,
-      "Raise maxTokens, set stop, or show short answers with system and examples.",
-    ];
-  }
   const unread = rollouts.filter(({ answer, terms }) =>
     Object.values(terms).some(
       ({ reason = "" }) =>
@@ -46,16 +46,7 @@ function causeOf({ history, settings }: Evidence, rollouts: readonly RolloutReco
       "Show the format with system and examples, or warm-start with algorithm: sft.",
     ];
   }
-  return [
-    "Every completion was wrong",
-    `Check that the reward accepts a right answer (rlvr grade). ${warmStart}.`,
-  ];
-}
-
-/** On one line, with nothing that could drive a terminal. */
-function shorten(text: string): string {
-  const characters = [...text.replace(/[\s\p{Cc}\p{Cf}]+/gu, " ").trim()];
-  return characters.length > 120 ? `${characters.slice(0, 120).join("")}…` : characters.join("");
+  return [wrong, advice];
 }
 
 /** Why nothing was learned, with an example, and what to do. */
@@ -66,7 +57,7 @@ export function explainSilence(evidence: Evidence): string {
   const outcome = evidence.terms.find((term) => term.outcome)?.name ?? "";
   const reason = example?.terms[outcome]?.reason;
   const shown = example
-    ? ` For example, "${shorten(example.completion)}" scored ${example.reward}${reason ? ` (${shorten(reason)})` : ""}.`
+    ? ` For example, "${shortened(example.completion, 120)}" scored ${example.reward}${reason ? ` (${shortened(reason, 120)})` : ""}.`
     : "";
   return `${cause}.${shown} ${remedy}`;
 }

@@ -18,7 +18,7 @@ const nonFiniteAdvice = "Look for a huge reward or loss, or lower learningRate."
 
 export const stopKind = "stopped-without-signal";
 
-/** 10, 20 … 100, 200 …: the reward terms' diagnosis reads every step so far. */
+/** True at steps 10, 20 … 100, 200 …. Checks that read the whole history run only then, to bound their cost. */
 function isRound(step: number): boolean {
   return /^[1-9]0+$/.test(String(step));
 }

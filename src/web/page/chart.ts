@@ -88,7 +88,7 @@ function Chart({ given }: { given: ChartSpec }): Child {
   };
   useLayoutEffect(redraw, [spec, isNear]);
 
-  // It is first drawn when it comes near the screen, and so a long run's many charts don't delay its first.
+  // A chart is drawn only when it nears the screen, so that the first ones appear quickly.
   useLayoutEffect(() => {
     const element = box.current as HTMLElement;
     if (element.getBoundingClientRect().top < window.innerHeight) setNear(true);

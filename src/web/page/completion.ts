@@ -122,7 +122,7 @@ export function problemRow({ index, change, before, after }: Problem, names: [st
       h(
         "header",
         "",
-        h("h3", "", `Problem ${index + 1}`),
+        h("h3", "", `Row ${index + 1}`),
         earlier && after.correct !== undefined && tag(name, tone),
       ),
       promptText(after.prompt, target ?? after.expected),

@@ -109,10 +109,8 @@ function reliabilityTable({ model, baseline }: EvalReport): Child {
       percent(accuracy.value),
     ]),
   );
-  const how = "The points of the reliability diagram. A bin with few problems says little.";
-  return (
-    rows.length > 0 && card("Reliability bins", how, table(["Bin", "Problems", "Majority is right"], rows))
-  );
+  const how = "The points of the reliability diagram. A bin with few rows says little.";
+  return rows.length > 0 && card("Reliability bins", how, table(["Bin", "Rows", "Majority is right"], rows));
 }
 
 export function evaluationReport(report: EvalReport): Child {

@@ -17,7 +17,7 @@ export function habitsCard(report: HabitReport | undefined): Child {
     );
   });
   const where =
-    report.set === undefined
+    report.gain === undefined
       ? "the first and last training steps"
       : count(report.problems, "held-out problem");
   return card(

@@ -1,4 +1,5 @@
 // The text filter that rollouts and problems share, and the marking of what it found.
+import { escapeRegExp } from "../../base/regexp.js";
 import type { TextQuery } from "../protocol.js";
 import { type Child, h } from "./dom.js";
 import { type Changes, replace, route } from "./route.js";
@@ -28,9 +29,6 @@ export function searchBox(reset: Changes): Child {
 export function marked(text: string, part: "completion" | "other"): Child {
   const { text: sought, within } = textQuery();
   if (!sought || (within && part !== "completion")) return text;
-  const pattern = new RegExp(
-    `(${sought.replace(/[^\p{L}\p{N}]/gu, (sign) => `\\u{${sign.codePointAt(0)?.toString(16)}}`)})`,
-    "iu",
-  );
+  const pattern = new RegExp(`(${escapeRegExp(sought)})`, "iu");
   return text.split(pattern).map((piece, index) => (index % 2 === 1 ? h("span", "found", piece) : piece));
 }

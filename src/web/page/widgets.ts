@@ -1,5 +1,7 @@
 // The small parts that every view is made of.
+
 import { useEffect, useState } from "preact/hooks";
+import { sum } from "../../base/arrays.js";
 import type { Entry } from "../protocol.js";
 import { type Child, h, type Part, stateful } from "./dom.js";
 import { count } from "./format.js";
@@ -165,7 +167,7 @@ export function stateTag({ state, progress, kind }: Entry): Part {
 /** Parts of a whole as one bar, with a key that gives each its figure. */
 export function stack(parts: { label: Child; size: number; figure: string; tone: string }[]): Part {
   const shown = parts.filter(({ size }) => size > 0);
-  const total = shown.reduce((sum, { size }) => sum + size, 0);
+  const total = sum(shown.map(({ size }) => size));
   const bar = shown.map(({ size, tone }) =>
     h("i", { class: tone, style: { flex: `${(100 * size) / total}` } }),
   );

@@ -44,11 +44,17 @@ async function gaps(entries: readonly Entry[], [first, ...others]: readonly Name
       const step = first?.view.heldOut.find((own) => own.set === set)?.step;
       return step === undefined
         ? []
-        : [{ name, query: { set, step, other: entries[index + 1]?.id ?? "", otherStep } }];
+        : [
+            {
+              name,
+              isAlike: view.grader === first?.view.grader,
+              query: { set, step, other: entries[index + 1]?.id ?? "", otherStep },
+            },
+          ];
     }),
   );
   const rows = await Promise.all(
-    asked.map(async ({ name, query }): Promise<ForestRow> => {
+    asked.map(async ({ name, isAlike, query }): Promise<ForestRow> => {
       const estimate = await source.rival(entries[0]?.id ?? "", query);
       const label = [
         h("b", "", name),
@@ -58,6 +64,7 @@ async function gaps(entries: readonly Entry[], [first, ...others]: readonly Name
           ` at step ${query.otherStep} less ${first?.name} at ${query.step}, on ${query.set}`,
         ),
       ];
+      if (!isAlike) return { label, note: "They were graded by different rewards." };
       if (!estimate) return { label, note: "No answers to the same problems are here." };
       const { short, tone } = shownVerdict(estimate);
       return { label, estimate, tone, note: tag(short, tone) };
