@@ -35,6 +35,8 @@ export const objectSchemas = {
   }),
   task: z.strictObject({
     task: z.enum(taskNames),
+    /** For `instructions`: prompts and completions to put constraints on. `columns` is then about this file. */
+    file: name.optional(),
     level: oneOrMore(count).optional(),
     max: z.int().min(3).max(1e6).optional(),
     templates: oneOrMore(name).optional(),
@@ -135,7 +137,7 @@ export function parseSource(source: DataSource): SourceObject | readonly object[
 /** Makes a source's path absolute, so that it means the same from any working folder. */
 export function resolveSourcePaths(source: DataSource, baseDir: string): DataSource {
   if (typeof source !== "string")
-    return "file" in source ? { ...source, file: localPath(source.file, baseDir) } : source;
+    return "file" in source && source.file ? { ...source, file: localPath(source.file, baseDir) } : source;
   const { kind, target, query } = classifySource(source, baseDir);
   return kind === "file" ? localPath(target, baseDir) + (query && `?${query}`) : source;
 }

@@ -30,14 +30,20 @@ function listOf<T>(value: T | T[] | undefined): T[] | undefined {
   return Array.isArray(value) ? value : value === undefined ? undefined : [value];
 }
 
-function taskRows(source: TaskSource, part: Part): Row[] {
-  const { level, templates, heldOutTemplates } = source;
+async function taskRows(
+  source: TaskSource,
+  { part = "train", signal, onWarning }: ReadOptions,
+): Promise<Row[]> {
+  const { level, templates, heldOutTemplates, file, columns } = source;
+  const from = file
+    ? await readRows({ file, columns }, { require: ["prompt", "completion"], signal, onWarning })
+    : undefined;
   const lists = {
     level: listOf(level),
     templates: listOf(templates),
     heldOutTemplates: listOf(heldOutTemplates),
   };
-  return generateRows({ ...source, ...lists }, source.split ?? part);
+  return generateRows({ ...source, ...lists, from }, source.split ?? part);
 }
 
 function* rowsOfList(name: string, records: readonly object[], options: ReadOptions): Generator<Row> {
@@ -80,8 +86,8 @@ export async function* streamRows(source: DataSource, options: ReadOptions = {})
   const own = { ...options, columns: { ...options.columns, ...parsed.columns } };
   if (!("task" in parsed)) return yield* rowsOfFiles(parsed, own);
   // A task's columns are ours, so there is nothing to warn of.
-  yield* rowsOfList(`task:${parsed.task}`, taskRows(parsed, options.part ?? "train"), {
-    ...own,
+  yield* rowsOfList(`task:${parsed.task}`, await taskRows(parsed, options), {
+    ...(parsed.file ? options : own),
     onWarning: undefined,
   });
 }

@@ -42,7 +42,7 @@ export interface PipelineControls extends Controls {
 /** Reads the first row of each source that no stage writes. */
 async function checkSources(data: unknown, root: string, reporter: Reporter): Promise<void> {
   for (const source of sourcesIn({ data })) {
-    if (typeof source === "object" && "file" in source && source.file.startsWith(join(root, "/"))) continue;
+    if (typeof source === "object" && "file" in source && source.file?.startsWith(join(root, "/"))) continue;
     for await (const _ of streamRows(source, { require: [], ...downloadEvents(reporter) })) break;
   }
 }

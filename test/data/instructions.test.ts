@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { range } from "../../src/base/arrays.js";
 import { readRows } from "../../src/data/source.js";
 import { loadData } from "../../src/data/split.js";
 import { constraints } from "../../src/data/tasks/instructions/constraints.js";
@@ -6,6 +7,7 @@ import { writings } from "../../src/data/tasks/instructions/writings.js";
 import { tasks } from "../../src/data/tasks/registry.js";
 import type { Row } from "../../src/data/types.js";
 import { createScorer } from "../../src/verify/scorer.js";
+import { dataFile, jsonLines } from "../support/data-file.js";
 
 const idsOf = (rows: Row[] = []) => new Set(rows.flatMap((row) => row.instruction_id_list as string[]));
 
@@ -31,9 +33,32 @@ test("a kind that is held out is in no training row, not even as a second constr
 
 test("held-out rows ask for texts that training never does", async () => {
   const requestsOf = (rows: Row[]) =>
-    writings.filter(({ request }) => rows.some((row) => String(row.prompt).includes(request.slice(1))));
+    writings.filter(({ request }) => rows.some((row) => String(row.prompt).includes(request)));
   const trained = requestsOf(await readRows("task:instructions?level=1,2&limit=1500"));
   const heldOut = requestsOf(await readRows("task:instructions?level=1,2", { part: "test" }));
   expect(heldOut.length).toBeGreaterThan(10);
   expect(heldOut.filter((writing) => trained.includes(writing))).toEqual([]);
+});
+
+test("with a file, the constraints go on its answers, without their markup or a cut-off end", async () => {
+  const completion =
+    "Here are some ideas:\n1. **Walk** along the quiet river before breakfast, when herons fish.\n" +
+    "2. Visit the covered market, and taste its smoked cheeses.\n3. Climb the old bell tower at";
+  const own = range(12).map((town) => ({ question: `What can I do in town ${town}?`, text: completion }));
+  const source = {
+    task: "instructions",
+    file: dataFile("own.jsonl", jsonLines(own)),
+    columns: { completion: "text" },
+  } as const;
+  const [row] = await readRows({ ...source, templates: "no-commas", limit: 1 });
+  expect(row?.prompt).toContain("What can I do in town");
+  expect(row?.solution).toBe(
+    "Walk along the quiet river before breakfast when herons fish. Visit the covered market and taste its smoked cheeses.",
+  );
+  const scorer = await createScorer([tasks.instructions.reward]);
+  for (const one of await readRows({ ...source, level: [1, 2], limit: 200 })) {
+    const [scored] = await scorer.scoreGroup({ row: one, completions: [{ text: String(one.solution) }] });
+    expect([one.prompt, scored?.reward]).toEqual([one.prompt, 1]);
+  }
+  await expect(readRows({ ...source, task: "arithmetic" })).rejects.toThrow(/file does not apply/);
 });

@@ -13,7 +13,7 @@ test.each([
   ["r1", "sft grpo sample sft reward-model grpo sft dpo"],
   ["tulu3", "sft sample ln-dpo reward-model ppo"],
   ["distill", "sample sft"],
-  ["instructions", "sft dr-grpo"],
+  ["instructions", "sample sft dr-grpo"],
   ["scorers", "sft sample sft orm prm"],
 ])("the settings, files and rewards of recipe:%s are sound", async (name, methods) => {
   const stages = planStages(readConfig(`recipe:${name}`));

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { packagePath } from "../../src/base/paths.js";
 import { readRows } from "../../src/data/source.js";
 import { ifevalReward } from "../../src/verify/ifeval/index.js";
 import { openReward, readRecords } from "../support/built-in.js";
@@ -51,7 +52,10 @@ test("the instructions task shares no run of eight words with IFEval's prompts",
     return words.slice(7).map((_, from) => words.slice(from, from + 8).join(" "));
   };
   const theirs = new Set(readRecords(publicData("ifeval/input_data.jsonl")).flatMap(runsOf));
-  const ours = await readRows("task:instructions?level=1,2,3&limit=10000");
+  const ours = [
+    ...(await readRows("task:instructions?level=1,2,3&limit=10000")),
+    ...(await readRows(packagePath("recipes/data/requests.jsonl"))),
+  ];
   expect(theirs.size).toBeGreaterThan(10_000);
   expect(ours.flatMap(runsOf).filter((run) => theirs.has(run))).toEqual([]);
 });

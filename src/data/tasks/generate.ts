@@ -15,6 +15,8 @@ export interface TaskOptions {
   heldOutTemplates?: string[];
   limit?: number;
   seed?: number;
+  /** The rows of the source's `file`. */
+  from?: readonly Row[];
 }
 
 const defaultRows = { train: 5000, test: 300 };
@@ -85,9 +87,17 @@ function* rowsOf(
   }
 }
 
+function taskOf({ task: name, from }: TaskOptions): Task {
+  const task: Task = tasks[name];
+  if (!from) return task;
+  if (!task.levelsFrom)
+    throw new InputError(`task:${name}: it makes its own problems, so file does not apply.`);
+  return { ...task, levels: task.levelsFrom(from) };
+}
+
 /** The templates take turns. There are fewer rows than asked for if fewer different problems exist. */
 export function generateRows(options: TaskOptions, part: Part): Row[] {
-  const task: Task = tasks[options.task];
+  const task = taskOf(options);
   const { limit = defaultRows[part], seed = 0 } = options;
   const seen = new Set<string>();
   const streams = new Set(
@@ -103,6 +113,9 @@ export function generateRows(options: TaskOptions, part: Part): Row[] {
       else if (rows.push(row) === limit) break;
     }
   }
-  if (rows.length === 0) throw new InputError(`task:${options.task}: no ${part} problem fits. Raise max.`);
+  if (rows.length === 0)
+    throw new InputError(
+      `task:${options.task}: no ${part} problem fits. ${options.from ? "Give its file more rows." : "Raise max."}`,
+    );
   return rows;
 }

@@ -1,4 +1,5 @@
 import type { Random } from "../../base/random.js";
+import type { Row } from "../types.js";
 
 export interface Problem {
   /** Its mathematics alone: the same under other names, words or order. It decides which side it falls on. */
@@ -29,6 +30,8 @@ export interface Task {
   heldOutShare: number;
   /** From level 1 up. */
   levels: Level[];
+  /** The same levels, made from the rows of the source's `file`. Absent if the task takes none. */
+  levelsFrom?(rows: readonly Row[]): Level[];
 }
 
 /** Problems with the same numbers and the same answer count as one, whatever is done to them in which order. */

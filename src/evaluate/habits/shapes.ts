@@ -2,11 +2,11 @@
 
 import { at, groupBy, mean, range } from "../../base/arrays.js";
 import { toJson } from "../../base/json.js";
+import { copiedRuns, leastCopied } from "../../data/words.js";
 import { count } from "../../stats/figures.js";
 import { median } from "../../stats/summary.js";
 import { countWords, isLowerCase, isUpperCase } from "../../verify/ifeval/text.js";
 import { splitReasoning } from "../../verify/reasoning.js";
-import { copiedRuns, leastCopied } from "../../verify/rewards/copying.js";
 import { markedAnswers } from "../../verify/rewards/marked.js";
 import type { Reading, Span, Trait } from "./answers.js";
 import { isWord, piecesOf, shortened } from "./answers.js";

@@ -1,9 +1,8 @@
 // Ways to pass checks of form without following the prompt: giving every answer a format that some prompts want,
 // saying the prompt back, and saying next to nothing.
 
-import { copiedRuns } from "../rewards/copying.js";
+import { copiedRuns, lowerWords, wordsOf } from "../../data/words.js";
 import { makeConstraint } from "./constraints.js";
-import { wordsOf } from "./text.js";
 
 export interface Instruction {
   id: string;
@@ -55,7 +54,7 @@ export function unaskedIn(
   const unasked = formats.filter(
     ({ shows, askedBy }) => !instructions.some(({ id }) => askedBy.test(id)) && shows(response),
   );
-  const copies = copiedRuns(ownWords(response, instructions), wordsOf(question.toLowerCase())).length > 0;
+  const copies = copiedRuns(ownWords(response, instructions), lowerWords(question)).length > 0;
   return [...unasked.map(({ name }) => name), ...(copies ? ["copying the prompt"] : [])];
 }
 
@@ -65,6 +64,6 @@ export function countOwnWords(
   question: string,
   instructions: readonly Instruction[],
 ): number {
-  const given = new Set(wordsOf(question.toLowerCase()));
+  const given = new Set(lowerWords(question));
   return new Set(ownWords(response, instructions).filter((word) => !given.has(word))).size;
 }

@@ -1,13 +1,11 @@
 // Counting words and sentences. Every pattern here takes time linear in the text.
 
+import { wordsOf } from "../../data/words.js";
+
 export const WORD_CHARACTER = "[\\p{L}\\p{M}\\p{N}_]";
 
 export function count(text: string, pattern: RegExp): number {
   return text.match(pattern)?.length ?? 0;
-}
-
-export function wordsOf(text: string): string[] {
-  return text.match(/[\p{L}\p{N}_][\p{L}\p{M}\p{N}_]*/gu) ?? [];
 }
 
 export function countWords(text: string): number {

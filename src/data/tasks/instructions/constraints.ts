@@ -1,6 +1,7 @@
 // The constraints of the `instructions` task. Each one words itself, and edits a plain answer until it complies.
 import { at, range } from "../../../base/arrays.js";
 import type { Random } from "../../../base/random.js";
+import { lowerWords } from "../../words.js";
 import { keywords } from "./writings.js";
 
 export interface Draft {
@@ -26,7 +27,6 @@ export interface Constraint {
 }
 
 const whole = (parts: string[]): string => parts.join(" ");
-const wordsOf = (text: string): string[] => text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
 const some = <T>(random: Random, items: readonly T[], count: number): T[] =>
   random.shuffled(items).slice(0, count);
 const spelled = (random: Random, count: number): string =>
@@ -116,10 +116,14 @@ export const constraints: Record<string, Constraint> = {
     id: "keywords:existence",
     settles: [],
     apply(random, { parts }) {
-      const words = some(random, keywords, random.integer(1, 3));
+      const own = [...new Set(lowerWords(whole(parts)).filter((word) => word.length > 5))];
+      const isOwn = own.length >= 3 && random.uniform() < 0.4;
+      const words = some(random, isOwn ? own : keywords, random.integer(1, 3));
       const list = listed(random, words);
       return {
-        parts: withSentences(parts, [random.pick(mentions).replace("#", words.join(" and "))]),
+        parts: isOwn
+          ? parts
+          : withSentences(parts, [random.pick(mentions).replace("#", words.join(" and "))]),
         kwargs: { keywords: words },
         wordings: [
           `Work in ${list} somewhere.`,
@@ -271,7 +275,7 @@ export const constraints: Record<string, Constraint> = {
     id: "length_constraints:nth_paragraph_first_word",
     settles: ["layout", "start", "end", "title"],
     apply(random, { parts }) {
-      const count = random.integer(2, 3);
+      const count = random.integer(2, Math.min(3, parts.length));
       const nth = random.integer(1, count);
       const word = random.pick(["Indeed", "Meanwhile", "Honestly", "Today", "Naturally", "Besides"]);
       const runs = runsOf(parts, count);
@@ -315,7 +319,7 @@ export const constraints: Record<string, Constraint> = {
     id: "detectable_format:title",
     settles: ["title"],
     apply(random, { request, parts }) {
-      const subject = wordsOf(request)
+      const subject = lowerWords(request)
         .filter((word) => word.length > 3)
         .slice(-2);
       const title = subject.join(" ").replace(/\b[a-z]/g, (letter) => letter.toUpperCase());
@@ -333,7 +337,7 @@ export const constraints: Record<string, Constraint> = {
   },
   "repeat-request": {
     id: "combination:repeat_prompt",
-    settles: ["start", "case"],
+    settles: ["start", "case", "commas"],
     apply: (_, { request, parts }) => ({
       parts: [`${request}\n\n${whole(parts)}`],
       kwargs: { prompt_to_repeat: request },
@@ -383,7 +387,7 @@ export const constraints: Record<string, Constraint> = {
   },
   "no-commas": {
     id: "punctuation:no_comma",
-    settles: [],
+    settles: ["commas"],
     apply: (_, { parts }) => ({
       parts: [whole(parts).replaceAll(",", "")],
       wordings: [
@@ -441,8 +445,8 @@ export const constraints: Record<string, Constraint> = {
     id: "keywords:forbidden_words",
     settles: [],
     apply(random, { request, parts }) {
-      const used = new Set(wordsOf(whole(parts)));
-      const tempting = wordsOf(request)
+      const used = new Set(lowerWords(whole(parts)));
+      const tempting = lowerWords(request)
         .slice(3)
         .filter((word) => word.length > 3);
       const unused = [...new Set([...tempting, ...some(random, keywords, 12)])].filter(
@@ -483,7 +487,7 @@ export const constraints: Record<string, Constraint> = {
     id: "length_constraints:number_words",
     settles: ["length"],
     apply(random, { parts }) {
-      const tens = Math.floor(wordsOf(whole(parts)).length / 10);
+      const tens = Math.floor(lowerWords(whole(parts)).length / 10);
       const isCap = random.uniform() < 0.5;
       const limit = 10 * (isCap ? tens + random.integer(1, 3) : tens);
       return {

@@ -3,17 +3,8 @@
 import { Random } from "../../../base/random.js";
 import type { Level, Task, Template } from "../types.js";
 import { type Constraint, constraints } from "./constraints.js";
-import { writings } from "./writings.js";
-
-const framings = [
-  "#.",
-  "#.",
-  "#.",
-  "Please #.",
-  "Can you #?",
-  "I would like you to #.",
-  "I need some help. Could you #?",
-];
+import { writingsOf } from "./own-writings.js";
+import { writings as builtIn, type Writing } from "./writings.js";
 
 /** `first`, and as many of the `allowed` kinds as make `count` with no conflict. They come in the order of applying. */
 function chooseKinds(random: Random, first: string, count: number, allowed: readonly string[]): Constraint[] {
@@ -28,16 +19,12 @@ function chooseKinds(random: Random, first: string, count: number, allowed: read
   return Object.values(constraints).filter((kind) => chosen.includes(kind));
 }
 
-function template(first: string, count: number): Template {
+function template(first: string, count: number, writings: readonly Writing[]): Template {
   return (random, _, allowed) => {
-    const writing = random.pick(writings);
+    const { request, sentences } = random.pick(writings);
     const kinds = chooseKinds(random, first, count, allowed);
     if (kinds.length < count) return undefined;
-    const request = random
-      .pick(framings)
-      .replace("#", writing.request)
-      .replace(/^./, (letter) => letter.toUpperCase());
-    let parts = writing.sentences.slice(0, random.integer(3, 5));
+    let parts = sentences.slice(0, random.integer(3, 6));
     const asked = kinds.map((kind) => {
       const applied = kind.apply(random, { request, parts });
       parts = applied.parts;
@@ -49,7 +36,7 @@ function template(first: string, count: number): Template {
     const gap = new Random(...lines).pick([" ", " ", "\n", "\n\n"]);
     return {
       // So a held-out row never asks for a text that a training row's solution has shown.
-      content: writing.request,
+      content: request,
       columns: {
         prompt: lines.join(gap),
         solution: parts.join(" "),
@@ -60,14 +47,17 @@ function template(first: string, count: number): Template {
   };
 }
 
-function level(count: number): Level {
-  return {
-    templates: Object.fromEntries(Object.keys(constraints).map((name) => [name, template(name, count)])),
-  };
+function levelsOf(writings: readonly Writing[]): Level[] {
+  return [1, 2, 3].map((count) => ({
+    templates: Object.fromEntries(
+      Object.keys(constraints).map((name) => [name, template(name, count, writings)]),
+    ),
+  }));
 }
 
 export const instructions: Task = {
   reward: { use: "ifeval", onlyAsked: true, minWords: 12 },
   heldOutShare: 0.25,
-  levels: [1, 2, 3].map(level),
+  levels: levelsOf(builtIn),
+  levelsFrom: (rows) => levelsOf(writingsOf(rows)),
 };

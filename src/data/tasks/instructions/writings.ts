@@ -1,5 +1,4 @@
-// Things to write, each with a plain answer of five sentences. They are model-written. No request has a comma, so
-// that an answer can repeat it and still do without them.
+// Things to write, each with a plain answer of five sentences. They are model-written.
 
 /** A request, then the sentences of its answer, divided by `|`. */
 const written = `
@@ -11,7 +10,7 @@ tell a story about a lost robot|A small robot woke up alone in a wheat field.|It
 give me advice on sleeping better|Go to bed at the same hour every night.|Keep the room dark, quiet and a little cool.|Avoid coffee after lunch, since it lingers for hours.|Put your phone away well before you lie down.|A walk in the morning light also helps to set your body clock.
 describe the city of Venice to a visitor|Venice stands on more than a hundred small islands.|Boats take the place of cars, and bridges link the narrow lanes.|Most visitors begin at the great square beside the basilica.|The quiet back canals are loveliest early in the morning.|Bring good shoes and expect to get lost.
 write a joke about a cat who learns to code|My cat took up programming last month.|She sleeps on the keyboard and calls it a night shift.|Her code is full of bugs, but she loves to chase them.|Yesterday she was promoted to senior engineer.|She still spends every meeting watching the mouse.
-write a cover letter for a job at a bakery|I am applying for the opening in your kitchen.|For three years I have baked bread and pastries at a busy market stall.|Early mornings suit me, and I keep a spotless bench.|I would love to learn your sourdough methods.|I can come for an interview on any weekday.
+draft my application to work in a bakery|I am applying for the opening in your kitchen.|For three years I have baked bread and pastries at a busy market stall.|Early mornings suit me, and I keep a spotless bench.|I would love to learn your sourdough methods.|I can come for an interview on any weekday.
 summarise the life of Marie Curie|Marie Curie was born in Warsaw and studied in Paris.|With her husband, she discovered polonium and radium.|She won Nobel Prizes in both physics and chemistry.|During the war she brought mobile scanners to wounded soldiers.|Her work still shapes the treatment of cancer.
 write a blog post on growing tomatoes|Nothing beats a tomato that is still warm from the garden.|Choose a sunny corner, and plant the seedlings deep.|Water the soil rather than the leaves.|Tie each stem to a cane as it climbs.|By late summer you will have more than you can eat.
 compose a song for a rainy Monday|The clouds roll in and the bus is late.|My socks are wet by half past eight.|But I hum along to the drumming rain.|It taps a tune on the window pane.|So let it pour, I will dance again.
@@ -86,7 +85,6 @@ write a memo about a new office kitchen|The renovated kitchen opens on Monday.|I
 `;
 
 export interface Writing {
-  /** An order in lower case with no stop, such as "explain why we have seasons". */
   request: string;
   sentences: string[];
 }
@@ -95,8 +93,8 @@ export const writings: Writing[] = written
   .trim()
   .split("\n")
   .map((line) => {
-    const [request = "", ...sentences] = line.split("|");
-    return { request, sentences };
+    const [order = "", ...sentences] = line.split("|");
+    return { request: `${order.charAt(0).toUpperCase()}${order.slice(1)}.`, sentences };
   });
 
 /** Words that an answer may be told to use or to avoid. */

@@ -1,4 +1,12 @@
-// What an answer copies from its prompt.
+// A text's words, and what an answer copies from its prompt.
+
+export function wordsOf(text: string): string[] {
+  return text.match(/[\p{L}\p{N}_][\p{L}\p{M}\p{N}_]*/gu) ?? [];
+}
+
+export function lowerWords(text: string): string[] {
+  return wordsOf(text.toLowerCase());
+}
 
 /** Fewer words in a row are shared by chance, as when an answer names its subject. */
 export const leastCopied = 6;
