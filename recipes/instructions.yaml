@@ -11,7 +11,7 @@ evalData:
   new-kinds: { task: instructions, templates: [capital-words, first-word, letter-count, sections, two-answers] }
 evalSize: 54
 evalEvery: 0 # The closing table is measured all the same.
-maxTokens: 112
+maxTokens: 80
 rewards: [{ use: ifeval, onlyAsked: true, minWords: 12 }]
 
 stages:
@@ -20,17 +20,16 @@ stages:
   - name: plain
     data: data/requests.jsonl
     rewards: [repetition]
-    maxTokens: 80
     temperature: 0.4
     sample: { format: best, samples: 1 }
   - name: warm
     algorithm: sft
-    data: { task: instructions, file: "stage:plain", level: [1, 2], templates: *trained }
+    data: { task: instructions, file: "stage:plain", level: [1, 2, 3], templates: *trained }
     columns: { completion: solution }
-    steps: 80
-    promptsPerStep: 16
-    learningRate: 1e-3
-    optimizer: { schedule: linear, warmupSteps: 4 }
+    steps: 330
+    promptsPerStep: 8
+    learningRate: 7e-4
+    optimizer: { schedule: linear, warmupSteps: 10, betas: [0.9, 0.98] }
   - name: rl
     algorithm: dr-grpo
     data: { task: instructions, file: "stage:plain", level: [1, 2], templates: *trained, seed: 1 }
@@ -38,7 +37,7 @@ stages:
       # onlyAsked and minWords leave nothing to gain by formatting every answer, or by saying the prompt back.
       - { use: ifeval, partial: true, onlyAsked: true, minWords: 12 }
       - { use: length, max: 200, weight: 0.2 } # For finishing.
-    steps: 24
+    steps: 20
     promptsPerStep: 8
     groupSize: 5
     temperature: 0.8

@@ -22,7 +22,7 @@ stages:
   - name: labels
     sample: { format: [sft, orm, prm], samples: 8, continuations: 1 }
 
-  # A label says one bit, and a solution says many. So the scorers first learn to write the right ones.
+  # Both scorers start from a model that has learned to write the right solutions.
   - name: reader
     algorithm: sft
     data: stage:labels/sft
@@ -30,21 +30,20 @@ stages:
     promptsPerStep: 16
     learningRate: 1e-3
     optimizer: { schedule: linear }
+  # A new scalar head would need many times more labels than these to learn what the model already knows.
   - name: orm
-    algorithm: { use: orm, byProblem: true }
+    algorithm: { use: orm, head: false, byProblem: true }
     data: stage:labels/orm
     rewards: []
-    steps: 100
+    steps: 60
     promptsPerStep: 24
-    learningRate: 7e-4
+    learningRate: 4e-4
     optimizer: { schedule: linear, warmupSteps: 5 }
-    evalEvery: 50
   - name: prm
-    algorithm: { use: prm, byProblem: true, reduce: product }
+    algorithm: { use: prm, head: false, byProblem: true, reduce: product }
     data: stage:labels/prm
     rewards: []
-    steps: 100
+    steps: 60
     promptsPerStep: 24
-    learningRate: 7e-4
+    learningRate: 4e-4
     optimizer: { schedule: linear, warmupSteps: 5 }
-    evalEvery: 50

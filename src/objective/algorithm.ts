@@ -85,11 +85,13 @@ const onlineSpec = some({
 const kind = z.literal("offline").default("offline");
 /** A problem's solutions are trained together, so its prompt runs once and they are set against each other. */
 const byProblem = z.boolean().optional();
+/** `false`: the score is the chance that the scorer would write the text itself, and it has no scalar head. */
+const head = z.boolean().optional();
 
 export const specs = [
   onlineSpec,
   z.strictObject({ kind, use: z.enum(["sft", "reward-model"]) }),
-  z.strictObject({ kind, use: z.enum(["orm"]), byProblem }),
+  z.strictObject({ kind, use: z.enum(["orm"]), byProblem, head }),
   z.strictObject({ kind, use: z.enum(["dpo"]), beta: positive.default(0.1) }),
   z.strictObject({ kind, use: z.enum(["ln-dpo"]), beta: positive.default(5) }),
   z.strictObject({ kind, use: z.enum(["simpo"]), beta: positive.default(2), gamma: weight.default(1) }),
@@ -98,6 +100,7 @@ export const specs = [
     use: z.enum(["prm"]),
     reduce: z.enum(["min", "product", "last"]).default("min"),
     byProblem,
+    head,
   }),
 ] as const;
 

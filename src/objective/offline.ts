@@ -133,6 +133,46 @@ const labelled: OfflineObjective = {
   },
 };
 
+/**
+ * A scorer's chance that each stretch of a completion is right, where `ends` are the stretches' last tokens. It is
+ * read from the scalar head there, or without one is the probability of the stretch's own tokens.
+ */
+export function chancesAt({ value, logp }: Partial<Outputs>, ends: readonly number[]): number[] {
+  if (value) return ends.map((end) => sigmoid(at(value, end)));
+  return ends.map((end, place) => Math.exp(sum(logp?.subarray((ends[place - 1] ?? -1) + 1, end + 1) ?? [])));
+}
+
+/** Keeps the loss of a wrong text finite when the scorer is certain of it. */
+const leastDoubt = 1e-6;
+
+/** What follows a wrong step may be written quite rightly, so only the steps up to it are labels of a text's worth. */
+function untilWrong({ labels = [] }: OfflineSequence): NonNullable<OfflineSequence["labels"]> {
+  return labels.slice(0, labels.findIndex(({ correct }) => !correct) + 1 || undefined);
+}
+
+/** The same cross-entropy with no head: SFT on what is right, and −log(1 − p) on what is wrong. */
+const labelledText: OfflineObjective = {
+  layout: "labelled",
+  needs: { reference: false, value: false },
+  total: (examples) => sum(examples.map((example) => untilWrong(at(example, 0)).length)),
+  loss(example, outputs, total) {
+    const { length } = at(example, 0);
+    const own = required(at(outputs, 0).logp, "logp", length);
+    const logp = new Float64Array(length);
+    const result = { loss: 0, gradients: [{ logp }], metrics: { accuracy: 0 } };
+    let start = 0;
+    for (const { position, correct } of untilWrong(at(example, 0))) {
+      const logChance = sum(own.subarray(start, position + 1));
+      const chance = (1 - leastDoubt) * Math.exp(logChance);
+      result.loss -= (correct ? logChance : Math.log1p(-chance)) / total;
+      result.metrics.accuracy += Number(chance > 0.5 === correct) / total;
+      logp.fill((correct ? -1 : chance / (1 - chance)) / total, start, position + 1);
+      start = position + 1;
+    }
+    return result;
+  },
+};
+
 export function createOfflineObjective(settings: OfflineSettings): OfflineObjective {
   switch (settings.use) {
     case "sft":
@@ -151,7 +191,7 @@ export function createOfflineObjective(settings: OfflineSettings): OfflineObject
       return rewardModel;
     case "orm":
     case "prm":
-      return labelled;
+      return settings.head === false ? labelledText : labelled;
   }
 }
 

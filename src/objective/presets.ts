@@ -56,10 +56,10 @@ export type StepReduction = "min" | "product" | "last";
 
 export type OfflineSettings = { kind: "offline" } & (
   | { use: "sft" | "reward-model" }
-  | { use: "orm"; byProblem?: boolean }
+  | { use: "orm"; byProblem?: boolean; head?: boolean }
   | { use: "dpo" | "ln-dpo"; beta: number }
   | { use: "simpo"; beta: number; gamma: number }
-  | { use: "prm"; reduce: StepReduction; byProblem?: boolean }
+  | { use: "prm"; reduce: StepReduction; byProblem?: boolean; head?: boolean }
 );
 
 export type AlgorithmSettings = OnlineSettings | OfflineSettings;

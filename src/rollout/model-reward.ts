@@ -7,8 +7,9 @@ import { InputError } from "../base/errors.js";
 import type { Row } from "../data/types.js";
 import { scalarHeadFile } from "../model/network.js";
 import type { Sequence } from "../model/packing.js";
+import type { PerToken } from "../model/pass.js";
 import type { ModelFiles } from "../model/source.js";
-import { sigmoid, solutionScore } from "../objective/offline.js";
+import { chancesAt, solutionScore } from "../objective/offline.js";
 import type { StepReduction } from "../objective/presets.js";
 import { findModel } from "../store/find-model.js";
 import { isRun, RunReader } from "../store/run-reader.js";
@@ -30,9 +31,16 @@ export function checkScalarHead({ adapter, folder }: ModelFiles, key: string): v
   );
 }
 
-function trainedAs({ model, kind, reduce }: ModelRewardOptions): { kind: string; reduce: StepReduction } {
-  const stored = isRun(model) ? new RunReader(model).manifest().config.algorithm : {};
-  const own = stored as { use?: string; reduce?: StepReduction };
+interface Algorithm {
+  use?: string;
+  reduce?: StepReduction;
+  head?: boolean;
+}
+
+function trainedAs(
+  { model, kind, reduce }: ModelRewardOptions,
+  own: Algorithm,
+): { kind: string; reduce: StepReduction } {
   const settled = kind ?? own.use;
   if (!settled)
     throw new InputError(`reward model: ${model} is not a run, so set kind: reward-model, orm or prm`);
@@ -64,23 +72,30 @@ export async function openModelReward(
   options: ModelRewardOptions,
   { device, threads, precision }: Partial<DeviceSettings>,
 ): Promise<Check> {
-  checkScalarHead(await findModel(options.model), "reward model");
-  const { kind, reduce } = trainedAs(options);
+  const algorithm = (
+    isRun(options.model) ? new RunReader(options.model).manifest().config.algorithm : {}
+  ) as Algorithm;
+  const scalarHead = algorithm.head !== false;
+  if (scalarHead) checkScalarHead(await findModel(options.model), "reward model");
+  const { kind, reduce } = trainedAs(options, algorithm);
   const { model, textFormat, prompt } = await openPolicy({
     model: options.model,
-    scalarHead: true,
+    scalarHead,
     device,
     threads,
     precision,
   });
 
-  function verdictOf({ completion, row }: RewardInput, whole: Sequence, logits: Float64Array): Verdict {
-    const cut = logits.length < whole.completion.length ? `, from its first ${logits.length} tokens` : "";
-    const last = at(logits, -1);
+  function verdictOf({ completion, row }: RewardInput, whole: Sequence, outputs: PerToken): Verdict {
+    const read = (outputs.value ?? outputs.logp) as Float64Array;
+    const last = read.length - 1;
+    const cut = read.length < whole.completion.length ? `, from its first ${read.length} tokens` : "";
     if (kind === "reward-model")
-      return { score: last, reason: `the reward model gave ${last.toFixed(3)}${cut}` };
-    if (kind === "orm")
-      return { score: sigmoid(last), reason: `right with probability ${sigmoid(last).toFixed(3)}${cut}` };
+      return { score: at(read, last), reason: `the reward model gave ${at(read, last).toFixed(3)}${cut}` };
+    if (kind === "orm") {
+      const score = at(chancesAt(outputs, [last]), 0);
+      return { score, reason: `right with probability ${score.toFixed(3)}${cut}` };
+    }
     const spans = stepsOf(completion, row);
     const tokens = tokensEndingAt(
       textFormat,
@@ -88,7 +103,10 @@ export async function openModelReward(
       completion,
       spans.map(({ end }) => end),
     );
-    const scores = tokens.map((token) => sigmoid(logits[token] ?? last));
+    const scores = chancesAt(
+      outputs,
+      tokens.map((token) => Math.min(token, last)),
+    );
     const lowest = scores.indexOf(solutionScore(scores, "min"));
     return {
       score: solutionScore(scores, reduce),
@@ -114,11 +132,9 @@ export async function openModelReward(
       }
       const outputs = await model.measure(
         wholes.map((whole) => fitted(whole, textFormat)),
-        { read: "scores", signal: inputs[0]?.signal },
+        { read: scalarHead ? "scores" : "tokens", signal: inputs[0]?.signal },
       );
-      return inputs.map((input, index) =>
-        verdictOf(input, at(wholes, index), at(outputs, index).value as Float64Array),
-      );
+      return inputs.map((input, index) => verdictOf(input, at(wholes, index), at(outputs, index)));
     },
     close: () => model.close(),
   };

@@ -4,8 +4,8 @@ import type { Row } from "../data/types.js";
 import type { Model } from "../engine/model.js";
 import { shareOf } from "../engine/ranks.js";
 import type { PerToken } from "../model/pass.js";
-import { createOfflineObjective } from "../objective/offline.js";
-import type { OfflineSettings } from "../objective/presets.js";
+import { chancesAt, createOfflineObjective } from "../objective/offline.js";
+import { type OfflineSettings, trainsScorer } from "../objective/presets.js";
 import type { Metrics } from "../objective/types.js";
 import { mayOverflow } from "../rollout/text-format.js";
 import { checkExample, type Example, encodeExample, isExample, shapeOf } from "./examples.js";
@@ -24,12 +24,13 @@ function agreementOf(example: Example, outputs: readonly PerToken[], metrics: Me
   const margin = metrics.margin ?? metrics["rewards/margins"];
   if (margin !== undefined) return (Math.sign(margin) + 1) / 2;
   const { labels } = at(example, 0);
-  const logits = at(outputs, 0).value ?? [];
-  return (
-    labels &&
-    mean(
-      labels.map(({ position, correct }) => (Math.sign(at(logits, position)) * (correct ? 1 : -1) + 1) / 2),
-    )
+  if (!labels) return undefined;
+  const chances = chancesAt(
+    at(outputs, 0),
+    labels.map(({ position }) => position),
+  );
+  return mean(
+    labels.map(({ correct }, place) => (Math.sign(at(chances, place) - 0.5) * (correct ? 1 : -1) + 1) / 2),
   );
 }
 
@@ -63,7 +64,7 @@ export function planOffline(algorithm: OfflineSettings, trainingRows: readonly R
 
     return {
       models: { policy },
-      generates: !objective.needs.value,
+      generates: !trainsScorer(algorithm.use),
 
       async step(step) {
         const first = (step - 1) * settings.promptsPerStep;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { range, sum } from "../../src/base/arrays.js";
 import { resolveAlgorithm } from "../../src/objective/algorithm.js";
-import { createOfflineObjective, solutionScore } from "../../src/objective/offline.js";
+import { chancesAt, createOfflineObjective, solutionScore } from "../../src/objective/offline.js";
 import { expectClose, fixture, fixtureGroups, slopes } from "./support.js";
 
 const objectiveOf = (use) => createOfflineObjective(resolveAlgorithm(use));
@@ -94,4 +94,30 @@ test("a solution's score is the min, product or last of its steps", () => {
     0.25, 0.09375, 0.75,
   ]);
   expect(solutionScore([], "product")).toBe(0);
+});
+
+describe("a scorer with no head", () => {
+  const objective = objectiveOf({ use: "prm", head: false });
+  const labels = [true, false, false].map((correct, step) => ({ position: 2 * step + 1, correct }));
+  const example = [{ length: 7, labels }];
+  const outputs = { logp: Float64Array.from([0.5, 0.8, 0.9, 0.5, 0.99, 1, 0.7], Math.log) };
+  const lossOf = () => objective.loss(example, [outputs], objective.total([example]));
+
+  test("takes a step's probability as its chance of being right, up to the first wrong step", () => {
+    expectClose(chancesAt(outputs, [1, 3, 5]), [0.4, 0.45, 0.99], 1e-12);
+    expect(lossOf().loss).toBeCloseTo(-(Math.log(0.4) + Math.log(0.55)) / 2, 5);
+  });
+
+  test("the gradient is the loss's finite difference", () => {
+    expectClose(
+      lossOf().gradients[0].logp,
+      slopes(outputs.logp, () => lossOf().loss),
+      1e-6,
+    );
+  });
+
+  test("certainty of a wrong text leaves the loss finite", () => {
+    const wrong = [{ length: 1, labels: [{ position: 0, correct: false }] }];
+    expect(objective.loss(wrong, [{ logp: Float64Array.of(0) }], 1).loss).toBeLessThan(20);
+  });
 });

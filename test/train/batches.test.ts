@@ -1,8 +1,8 @@
 // Which rows reach an update: the sets of a mix, dynamic sampling, and the tokens of the offline layouts.
 import { expect, test } from "vitest";
-import { train } from "../../src/api/train.js";
 import { groupBy, range } from "../../src/base/arrays.js";
 import type { TrainConfig } from "../../src/config/train.js";
+import { evaluate, train } from "../../src/index.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
 
@@ -100,4 +100,24 @@ test("with byProblem, a step holds one problem's solutions and an epoch holds th
   };
   expect((await tokensOf(true)).toSorted((a, b) => a - b)).toEqual([30, 60, 90, 120]);
   expect((await tokensOf(false)).toSorted((a, b) => a - b)).not.toEqual([30, 60, 90, 120]);
+});
+
+test("a scorer with no head learns to prefer the right solution, and serves as a reward", async () => {
+  const data = range(16).map((index) => ({
+    prompt: `q${index >> 1}`,
+    completion: index % 2 ? "1" : "2",
+    label: index % 2 === 1,
+  }));
+  const algorithm = { use: "orm", head: false } as const;
+  const { folder } = await runOf({ data, algorithm, steps: 25, lora: false, learningRate: 0.01 });
+  const completions = ["1", "2"].map((completion) => ({ prompt: "q9", completion }));
+  const { sampled } = (
+    await evaluate({
+      completions,
+      rewards: [({ completion }) => completion === "1"],
+      orm: folder,
+      out: scratch(),
+    })
+  ).model;
+  expect(sampled?.selection.find(({ method }) => method === "orm")?.points.at(-1)?.accuracy.value).toBe(1);
 });

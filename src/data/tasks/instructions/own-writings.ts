@@ -7,7 +7,9 @@ import { copiedRuns, lowerWords, wordsOf } from "../../words.js";
 import type { Writing } from "./writings.js";
 
 /** An answer is cut once it has so many words. A longer one costs more to train on, and teaches no more of form. */
-const enoughWords = 45;
+const enoughWords = 26;
+/** Longer sentences are passed over, if enough shorter ones remain. */
+const longSentence = 20;
 const leastSentences = 2;
 
 /** Without markup, headings, lines that say the request back, and a last sentence that was cut off. */
@@ -19,10 +21,13 @@ function plainSentences(request: string, answer: string): string[] {
     .map((line) => line.replace(/\s+/g, " ").trim())
     .filter((line, place, all) => (place < all.length - 1 ? /[^:]$/ : /[.!?]$/).test(line));
   const asked = lowerWords(request);
-  const sentences: string[] = [];
-  for (const line of new Set(lines)) {
+  const usable = [...new Set(lines)].filter((line) => {
     const words = lowerWords(line);
-    if (words.length < 5 || !/[a-z]/.test(line) || copiedRuns(words, asked).length > 0) continue;
+    return words.length >= 5 && /[a-z]/.test(line) && copiedRuns(words, asked).length === 0;
+  });
+  const short = usable.filter((line) => wordsOf(line).length <= longSentence);
+  const sentences: string[] = [];
+  for (const line of short.length >= leastSentences ? short : usable) {
     sentences.push(line.replace(/(?<![.!?])[,;]?$/, "."));
     if (sentences.length >= leastSentences && wordsOf(sentences.join(" ")).length >= enoughWords) break;
   }
