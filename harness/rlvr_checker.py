@@ -129,7 +129,9 @@ class Checker:
             return test, compile(test["source"].strip(), "test.py", "eval"), 0
         tree = parse(test["source"])
         if any(isinstance(node, ast.Attribute) and node.attr == "parametrize" for node in ast.walk(tree)):
-            raise ValueError("pytest's parametrize is not run. Write its cases as a loop, or use the command reward.")
+            raise ValueError(
+                "pytest's parametrize is not run. Write its cases as a loop, or use the command reward."
+            )
         total = count_assertions(tree.body) if partial else 0
         return test, compile(tree, "test.py", "exec"), total
 

@@ -106,7 +106,7 @@ function contrastTable(contrasts: ContrastReport[]): string[] {
 
 const legend =
   "Verdicts rest on the 95% interval, which allows for other seeds and other problems. The floor is the smallest\n" +
-  "effect found four times in five. Pooled columns (McNemar, for shares) ignore how seeds vary, and claim too much.";
+  "effect that this study had an 80% chance of finding. Pooled columns ignore how seeds vary, and claim too much.";
 
 export function describeStudy(result: StudyResult): string {
   const { question, hash, frozenAt, cells, seeds, deviations, contrasts, endpoints, primary } = result;

@@ -62,7 +62,7 @@ function floorSentence({ detectable, endpoint, bySeed }: ContrastReport): string
   if (detectable === null)
     return "No effect of any size would be found reliably: use more seeds or problems.";
   const floor = figure(detectable, endpoint) + unitOf(endpoint);
-  return `An effect of ${floor} would be found four times in five, and a smaller one is not ruled out.`;
+  return `A study of this size has an 80% chance of finding an effect of ${floor}, so a smaller one is not ruled out.`;
 }
 
 export function verdictSentence(

@@ -10,7 +10,7 @@ describe("verdicts", () => {
     ["confirmed", "loss", (arm) => (arm === "arm" ? -0.25 : 0), all, /a confirmed loss/],
     ["matched-by-shuffle", "gain", () => 0.3, all, /can't be credited/],
     ["not-replicated", "gain", (_, fresh) => (fresh ? 0 : 0.3), ["arm", "control"], /did not hold/],
-    ["null", undefined, () => 0, [], /An effect of [\d.]+ points would be found/],
+    ["null", undefined, () => 0, [], /80% chance of finding an effect of [\d.]+ points/],
     ["pending", "gain", (_, fresh) => (fresh ? undefined : 0.3), ["arm", "control"], /until fresh seeds/],
     ["pending", "gain", (arm) => (arm === "arm" ? 0.3 : undefined), all, /until its shuffle control/],
     ["pending", undefined, () => undefined, [], /pending/],
