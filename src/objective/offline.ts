@@ -133,20 +133,25 @@ const labelled: OfflineObjective = {
   },
 };
 
+/** The log-probability of each stretch of a completion, where `ends` are the stretches' last tokens. */
+function stretchLogps(logp: Float64Array | undefined, ends: readonly number[]): number[] {
+  return ends.map((end, place) => sum(logp?.subarray((ends[place - 1] ?? -1) + 1, end + 1) ?? []));
+}
+
 /**
  * A scorer's chance that each stretch of a completion is right, where `ends` are the stretches' last tokens. It is
  * read from the scalar head there, or without one is the probability of the stretch's own tokens.
  */
 export function chancesAt({ value, logp }: Partial<Outputs>, ends: readonly number[]): number[] {
   if (value) return ends.map((end) => sigmoid(at(value, end)));
-  return ends.map((end, place) => Math.exp(sum(logp?.subarray((ends[place - 1] ?? -1) + 1, end + 1) ?? [])));
+  return stretchLogps(logp, ends).map(Math.exp);
 }
 
 /** Keeps the loss of a wrong text finite when the scorer is certain of it. */
 const leastDoubt = 1e-6;
 
 /** What follows a wrong step may be written quite rightly, so only the steps up to it are labels of a text's worth. */
-function untilWrong({ labels = [] }: OfflineSequence): NonNullable<OfflineSequence["labels"]> {
+export function untilWrong({ labels = [] }: OfflineSequence): NonNullable<OfflineSequence["labels"]> {
   return labels.slice(0, labels.findIndex(({ correct }) => !correct) + 1 || undefined);
 }
 
@@ -157,12 +162,16 @@ const labelledText: OfflineObjective = {
   total: (examples) => sum(examples.map((example) => untilWrong(at(example, 0)).length)),
   loss(example, outputs, total) {
     const { length } = at(example, 0);
-    const own = required(at(outputs, 0).logp, "logp", length);
+    const labels = untilWrong(at(example, 0));
+    const logChances = stretchLogps(
+      required(at(outputs, 0).logp, "logp", length),
+      labels.map(({ position }) => position),
+    );
     const logp = new Float64Array(length);
     const result = { loss: 0, gradients: [{ logp }], metrics: { accuracy: 0 } };
     let start = 0;
-    for (const { position, correct } of untilWrong(at(example, 0))) {
-      const logChance = sum(own.subarray(start, position + 1));
+    for (const [place, { position, correct }] of labels.entries()) {
+      const logChance = at(logChances, place);
       const chance = (1 - leastDoubt) * Math.exp(logChance);
       result.loss -= (correct ? logChance : Math.log1p(-chance)) / total;
       result.metrics.accuracy += Number(chance > 0.5 === correct) / total;

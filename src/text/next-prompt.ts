@@ -1,6 +1,6 @@
 // The prompt for the next turn of a transcript. Replies that the model sampled go back in as their exact ids: the
 // template renders a stand-in for each, and only the text between the stand-ins is tokenised.
-import { at, sharedLength } from "../base/arrays.js";
+import { at } from "../base/arrays.js";
 import type { TranscriptMessage } from "../data/transcript.js";
 import { findEnd, type TemplateTurn } from "./dialect.js";
 import { ReplyReader } from "./reply.js";
@@ -22,8 +22,6 @@ export interface NextPrompt {
   ids: number[];
   /** As in `EncodedPrompt`. */
   opened: string;
-  /** Whether `ids` fail to extend the last sampled reply's, as the template or the caller rewrote history. */
-  forked: boolean;
 }
 
 const marker = (kind: string, turn: number): string => `\uE000${kind}${turn}\uE001`;
@@ -120,12 +118,11 @@ function idsAfter({ tokenizer, dialect }: Layout, tokenIds: readonly number[], t
 
 export function nextPrompt(layout: Layout, messages: readonly PromptTurn[]): NextPrompt {
   const { format } = layout;
-  const latest = messages.findLast(({ sampled }) => sampled)?.sampled;
-  if (!latest) {
+  if (!messages.some(({ sampled }) => sampled)) {
     const turns = templateTurns(layout, messages);
     checkRoles(layout, turns);
     const text = messages.at(-1)?.tool_calls?.length ? format.render(turns) : promptText(format, turns);
-    return { ids: format.encode(text), opened: openedIn(text), forked: false };
+    return { ids: format.encode(text), opened: openedIn(text) };
   }
   const { text, splices } = renderAround(layout, messages);
   const pieces = splices.map((splice, index) => {
@@ -133,6 +130,5 @@ export function nextPrompt(layout: Layout, messages: readonly PromptTurn[]): Nex
     return [...splice.tokenIds, ...idsAfter(layout, splice.tokenIds, after)];
   });
   const ids = [format.encode(text.slice(0, splices[0]?.start)), ...pieces].flat();
-  const earlier = [...latest.promptIds, ...latest.tokenIds];
-  return { ids, opened: openedIn(text), forked: sharedLength([earlier, ids]) < earlier.length };
+  return { ids, opened: openedIn(text) };
 }

@@ -4,7 +4,7 @@ import type { Row } from "../data/types.js";
 import type { Model } from "../engine/model.js";
 import { shareOf } from "../engine/ranks.js";
 import type { PerToken } from "../model/pass.js";
-import { chancesAt, createOfflineObjective } from "../objective/offline.js";
+import { chancesAt, createOfflineObjective, untilWrong } from "../objective/offline.js";
 import { type OfflineSettings, trainsScorer } from "../objective/presets.js";
 import type { Metrics } from "../objective/types.js";
 import { mayOverflow } from "../rollout/text-format.js";
@@ -23,8 +23,8 @@ function byExample(examples: readonly Example[], outputs: readonly PerToken[]): 
 function agreementOf(example: Example, outputs: readonly PerToken[], metrics: Metrics): number | undefined {
   const margin = metrics.margin ?? metrics["rewards/margins"];
   if (margin !== undefined) return (Math.sign(margin) + 1) / 2;
-  const { labels } = at(example, 0);
-  if (!labels) return undefined;
+  const labels = at(outputs, 0).value ? at(example, 0).labels : untilWrong(at(example, 0));
+  if (!labels?.length) return undefined;
   const chances = chancesAt(
     at(outputs, 0),
     labels.map(({ position }) => position),

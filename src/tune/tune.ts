@@ -134,8 +134,8 @@ async function searchHashOf(candidates: readonly Candidate[], options: TuneOptio
   );
   const prints: unknown[] = [];
   for (const { name, config } of candidates) {
-    const { settings } = await within(name, () => fingerprinter.of(config as RunConfig));
-    prints.push([name, essentialHashOf(settings), config.seed]);
+    const { settings, problems } = await within(name, () => fingerprinter.of(config as RunConfig));
+    prints.push([name, essentialHashOf(settings), problems, config.seed]);
   }
   return hashOf([options.validationSize, prints]);
 }

@@ -148,11 +148,14 @@ export function outcomeIndex(specs: readonly { outcome?: boolean }[]): number {
 }
 
 /** Options that change what a reward adds to training, or how it is run, and never which answers pass. */
-const besideGrading = ["name", "weight", "outcome", "credit", "shuffle", "partial", "workers", "concurrency"];
+const besideGrading = ["name", "weight", "outcome", "credit", "shuffle", "workers", "concurrency"];
 
 /** What decides correctness. Accuracies can be compared only where this is the same. */
 export function graderOf(rewards: readonly RewardSpec[]): RewardSpec | undefined {
   const specs = rewards.map(fullSpec);
   const outcome = specs[outcomeIndex(specs)];
-  return outcome && (pick(outcome, (key) => !besideGrading.includes(key)) as RewardSpec);
+  if (!outcome) return undefined;
+  // Partial credit can pass only a threshold under 1.
+  const ignored = (outcome.threshold ?? 1) < 1 ? besideGrading : [...besideGrading, "partial"];
+  return pick(outcome, (key) => !ignored.includes(key)) as RewardSpec;
 }

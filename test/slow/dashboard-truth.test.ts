@@ -39,7 +39,7 @@ describe("it says what is so", () => {
     await checkLook(page, "failed");
     await tab(page, "Problems");
     await shows(page, "No comparison yet");
-    expect(await page.locator(".problem").first().locator(".attempt").count()).toBe(1);
+    await expect.poll(() => page.locator(".problem").first().locator(".attempt").count()).toBe(1);
   });
 
   test("partial credit is compared, and each advantage is worked out", async () => {
@@ -101,7 +101,7 @@ describe("it says what is so", () => {
     const plot = card(page, "Forest plot");
     expect(await plot.innerText()).toContain("lower is better");
     expect(await plot.locator(".track").first().getAttribute("class")).toBe("track good");
-    expect(await page.locator('.side [title^="loss on"]').count()).toBeGreaterThan(5);
+    await expect.poll(() => page.locator('.side [title^="loss on"]').count()).toBeGreaterThan(5);
     await checkLook(page, "study-loss");
     const narrow = await open("id=study&tab=cells", phone);
     await checkLook(narrow, "narrow-cells");

@@ -114,7 +114,7 @@ describe("on real runs", () => {
     const row = card(page, "Forest plot").locator(".row").first();
     expect(await row.innerText()).toContain("shaped less plain");
     expect(await row.locator("b").last().innerText()).toContain(Math.abs(100 * contrast.value).toFixed(1));
-    expect(await row.locator(".seed").count()).toBe(2);
+    await expect.poll(() => row.locator(".seed").count()).toBe(2);
     await checkLook(page, "study");
     await tab(page, "Cells");
     await page.getByText("Overlay the arms' curves").click();

@@ -6,7 +6,8 @@ import { peerPython } from "../../peers/python.js";
 import { packagePath } from "../../src/base/paths.js";
 import { openRepo } from "../../src/hub/repo.js";
 import { writeByteTokenizer } from "../../src/text/byte-tokenizer.js";
-import { loadTokenizer, tokenizerFiles } from "../../src/text/tokenizer.js";
+import { loadTokenizer } from "../../src/text/tokenizer.js";
+import { tokenizerFiles } from "../../src/text/tokenizer-files.js";
 import { scratch } from "../support/cli.js";
 import { expectTransformersTokens } from "../support/tokenizer-reference.js";
 

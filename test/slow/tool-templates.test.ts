@@ -194,12 +194,11 @@ describe.each(cases.map((each, index) => ({ ...each, peer: expected[index] })))(
       next.push(prompt);
     }
     expect(next.map(({ ids }) => spell(ids))).toEqual(prompts.map(spell));
-    expect(next.map(({ forked }) => forked)).toEqual([
-      false,
-      false,
-      false,
-      family.forks ?? Boolean(family.reasons),
-    ]);
+    const forks = next.slice(1).map(({ ids }, turn) => {
+      const earlier = [...next[turn].ids, ...replies[turn]];
+      return earlier.some((id, place) => ids[place] !== id);
+    });
+    expect(forks).toEqual([false, false, family.forks ?? Boolean(family.reasons)]);
   });
 
   test("training covers each reply and nothing else", () => {

@@ -184,6 +184,15 @@ describe("a bad study is refused before anything is frozen", () => {
     [{ predictions: [{ arm: "plain" }] }, /give its band/],
     [{ predictions: [{ arm: "plain", min: 40 }] }, /is a share/],
     [{ arms: { a: {}, b: { rewards: ["exact"] } } }, /different outcome rewards.*weight: 0/],
+    [
+      {
+        arms: {
+          a: { rewards: [{ use: "ifeval", threshold: 0.5 }] },
+          b: { rewards: [{ use: "ifeval", threshold: 0.5, partial: true }] },
+        },
+      },
+      /different outcome rewards/,
+    ],
   ])("%j", async (changes, message) => {
     const tiny = tinyStudy(changes);
     await expect(open(tiny)).rejects.toThrow(message);

@@ -118,7 +118,7 @@ describe("the next prompt", () => {
         const sampled = { promptIds: expected, tokenIds: hasEnded ? [...body, end] : body };
         history.push(assistant("altered by the client", { sampled }), user("more"));
         expected = [...expected, ...body, ...ids("<|e|>;<|s|>user:more<|e|>;<|s|>assistant:")];
-        expect(prompter.nextPrompt(history, tools)).toEqual({ ids: expected, opened: "", forked: false });
+        expect(prompter.nextPrompt(history, tools)).toEqual({ ids: expected, opened: "" });
       }
     });
     fc.assert(property, { seed: 1, numRuns: 30 });
@@ -132,13 +132,9 @@ describe("the next prompt", () => {
     const promptIds = dropping.nextPrompt([user("q")]).ids;
     const reply = (text) => assistant("", { sampled: { promptIds, tokenIds: [...ids(text), end] } });
     const dropped = dropping.nextPrompt([user("q"), reply("<think>x</think>y"), user("r")]);
-    expect(dropped).toMatchObject({
-      forked: true,
-      ids: dropping.nextPrompt([user("q"), assistant("y"), user("r")]).ids,
-    });
-    expect(dropping.nextPrompt([user("q"), reply("y"), user("r")]).forked).toBe(false);
+    expect(dropped.ids).toEqual(dropping.nextPrompt([user("q"), assistant("y"), user("r")]).ids);
     const edited = dropping.nextPrompt([user("other"), reply("y"), user("r")]);
-    expect([edited.forked, sharedLength([edited.ids, promptIds]) < promptIds.length]).toEqual([true, true]);
+    expect(sharedLength([edited.ids, promptIds])).toBeLessThan(promptIds.length);
   });
 });
 
