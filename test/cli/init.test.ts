@@ -12,7 +12,9 @@ test("init writes a config and a reward that agrees with the calendar", async ()
   expect(stdout).toContain("rlvr train 'my task/train.yaml' --dry-run");
   const { data, rewards } = resolveConfig(readConfig(join(cwd, "my task/train.yaml")));
   const reward = (await import(rewards[0])).default;
-  for (const row of readLines(data)) {
+  const rows = readLines(data);
+  expect(rows.length).toBeGreaterThan(0);
+  for (const row of rows) {
     const written = /(?:on|for) (.*)\./.exec(row.prompt)[1].replace(/day | of| in/g, "");
     const response = new Date(`${written} UTC`).toISOString().slice(0, 10);
     expect([reward({ row, response }).score, reward({ row, response: "2019-06-31" }).score]).toEqual([1, 0]);

@@ -13,14 +13,11 @@ import { openReward } from "../support/built-in.js";
 import { scratch } from "../support/cli.js";
 
 const grade = await openReward(codeReward);
-const partial = await openReward(codeReward, {
-  partial: true,
-  timeout: 1,
-  memoryMb: 96,
-  outputMb: 1,
-  processes: 6,
-});
-afterAll(() => Promise.all([grade.close(), partial.close()]));
+const limits = { memoryMb: 96, outputMb: 1, processes: 6 };
+const partial = await openReward(codeReward, { ...limits, partial: true, timeout: 1 });
+// Its time-out is long, so that only the other limits can fail a program.
+const limited = await openReward(codeReward, { ...limits, timeout: 30 });
+afterAll(() => Promise.all([grade.close(), partial.close(), limited.close()]));
 
 const fence = (code: string, tag = "") => `\`\`\`${tag}\n${code}\n\`\`\``;
 async function expectScores(row: object, score: number | null, responses: string[], reward = grade) {
@@ -282,8 +279,8 @@ describe("limits", () => {
       `function f() { console.log("x".repeat(${size}0000)); return 1 }`,
       `function f(n = ${size} ** 3) { return n ? f(n - 1) : 1 }`,
     ];
-    await expectScores({ call: "f()", expected: 1 }, 1, uses(2), partial);
-    await expectScores({ call: "f()", expected: 1 }, 0, uses(200), partial);
+    await expectScores({ call: "f()", expected: 1 }, 1, uses(2), limited);
+    await expectScores({ call: "f()", expected: 1 }, 0, uses(200), limited);
   });
 
   test("Python sees no host file, variable or server", async () => {

@@ -2,9 +2,8 @@ import { expect, test } from "vitest";
 import { readJson } from "../../src/base/files.js";
 import { packagePath } from "../../src/base/paths.js";
 import { type ReadOptions, readRows } from "../../src/data/source.js";
+import { assistant, user } from "../support/tool-conversations.js";
 
-const user = (content: string) => ({ role: "user", content });
-const assistant = (content: string) => ({ role: "assistant", content });
 const read = async (record: object, options: ReadOptions = {}) => (await readRows([record], options))[0];
 
 test.each<[string, object, object]>([

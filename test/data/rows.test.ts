@@ -1,6 +1,6 @@
 // Whatever in a row bears on what the model reads is used, named in a warning, or refused.
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { readLines } from "../../src/base/json-lines.js";
 import { packagePath } from "../../src/base/paths.js";
 import { toolsOf, undeclaredTools } from "../../src/data/context.js";
 import { misreadByFirstRelease, promptInFirstRelease } from "../../src/data/first-release.js";
@@ -9,9 +9,10 @@ import { messagesOf } from "../../src/text/prompt-settings.js";
 import { grade } from "../../src/verify/grade.js";
 import { scratch } from "../support/cli.js";
 import { dataFile, jsonLines } from "../support/data-file.js";
+import { assistant, user } from "../support/tool-conversations.js";
 
 const turn = (role) => (content) => ({ role, content });
-const [system, user, assistant] = ["system", "user", "assistant"].map(turn);
+const system = turn("system");
 const folder = scratch();
 
 async function read(source, options = {}) {
@@ -272,11 +273,7 @@ test("a row is known by the prompt that release 0.1.0 recorded for it", async ()
   const fixture = (file) => packagePath(`test/fixtures/misread-0.1.0/${file}`);
   const texts = (prompt) => prompt.map(({ content }) => content);
   const { rows } = await read(fixture("calls.jsonl"));
-  const [recorded] = readFileSync(fixture("calls-run/evaluations/step-000000.held-out.jsonl"), "utf8").split(
-    "\n",
-  );
-  expect(rows.map((row) => texts(promptInFirstRelease(row)))).toContainEqual(
-    texts(JSON.parse(recorded).prompt),
-  );
+  const [recorded] = readLines(fixture("calls-run/evaluations/step-000000.held-out.jsonl"));
+  expect(rows.map((row) => texts(promptInFirstRelease(row)))).toContainEqual(texts(recorded.prompt));
   expect(misreadByFirstRelease(rows)).toBe("it dropped their tool calls");
 });

@@ -20,10 +20,11 @@ test.each(withOneAnswer)(
       level: range(tasks[task].levels.length).map((index) => index + 1),
       limit: 200,
     });
+    expect(rows.length).toBeGreaterThan(0);
     for (const row of rows) {
       const other = rows.find(({ answer, target }) => (target ?? answer) !== (row.target ?? row.answer));
       expect([row.solution, await grade(String(row.solution), row)]).toEqual([row.solution, 1]);
-      expect(await grade(String(other?.solution), row)).toBeLessThan(1);
+      expect(await grade(String(other.solution), row)).toBeLessThan(1);
     }
   },
 );

@@ -103,7 +103,7 @@ describe.each(taskNames.filter((task) => task !== "instructions"))("%s", (task) 
     for (const rows of [train, heldOut])
       expect([...new Set(rows.map((row) => row.template))]).toEqual(templates);
     for (const row of [...train.slice(0, 24), ...heldOut.slice(0, 8)]) {
-      checks[task]?.(row);
+      checks[task](row);
       if (tasks[task].reward === "math") checkTrace(row);
       expect(String(row.solution).split("\n").at(-1)).toContain(row.answer);
       expect(row.level).toBe(level);
@@ -115,6 +115,7 @@ describe.each(taskNames.filter((task) => task !== "instructions"))("%s", (task) 
 
 test("one-step stories ask for the operation that their words mean", async () => {
   const rows = await readRows("task:word-problems?limit=200");
+  expect(rows.length).toBeGreaterThan(0);
   const meanings: [RegExp, string][] = [
     [/boxes of/, "*"],
     [/equally among/, "/"],

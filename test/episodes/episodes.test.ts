@@ -1,10 +1,8 @@
-import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { range } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
@@ -12,6 +10,8 @@ import { resolveConfig } from "../../src/config/train.js";
 import { scratch } from "../support/cli.js";
 import { call, extendsEachOther, play, resultsOf, scriptedSampler, textFormat } from "../support/episodes.js";
 import { createMcpServer } from "../support/mcp-server.mjs";
+import { listen } from "../support/mock-hub.js";
+import { until } from "../support/runs.js";
 
 const add = {
   inputSchema: z.object({ a: z.number(), b: z.number() }),
@@ -112,9 +112,11 @@ describe("tools", () => {
   });
 
   test("the model's time counts against no limit", async () => {
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"], shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
     const { sample } = scriptedSampler([call("add", { a: 1, b: 2 }), "Done."]);
-    const slow = { sample: (request) => sleep(400).then(() => sample(request)) };
-    expect(endsOf(await play({ tools: { add }, episodeTimeout: 0.3 }, slow))).toEqual([["done", 1]]);
+    const slow = { sample: (request) => vi.advanceTimersByTimeAsync(3_600_000).then(() => sample(request)) };
+    expect(endsOf(await play({ tools: { add }, episodeTimeout: 60 }, slow))).toEqual([["done", 1]]);
   });
 });
 
@@ -278,7 +280,7 @@ describe("agents", () => {
       inputs.push(input);
       await ask(input, input.messages);
       if (input.row.prompt === "first") return [];
-      await once(inputs[0].signal, "abort", { signal: AbortSignal.timeout(500) }).catch(() => {});
+      await until(() => inputs[0].signal.aborted);
       const keys = [inputs[0].apiKey, "guess", input.apiKey];
       return Promise.all(
         keys.map(async (apiKey) => (await post({ ...input, apiKey }, { messages: [] })).status),
@@ -319,14 +321,12 @@ describe("MCP", () => {
   });
 
   test("over HTTP", async () => {
-    const server = createServer(async (request, response) => {
+    const { url } = await listen(async (request, response) => {
       const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
       await createMcpServer().connect(transport);
       await transport.handleRequest(request, response);
     });
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    onTestFinished(() => server.close().closeAllConnections());
-    const tools = { mcp: { url: `http://127.0.0.1:${server.address().port}/mcp` } };
+    const tools = { mcp: { url: `${url}/mcp` } };
     expect(resultsOf((await play({ tools }, [call("add", { a: 2, b: 3 }), "5"]))[0])).toEqual(["5"]);
   });
 });

@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { at, mean, range, sum } from "../../src/base/arrays.js";
+import { readLines } from "../../src/base/json-lines.js";
 import { packagePath } from "../../src/base/paths.js";
 import { setsOf } from "../../src/config/mix.js";
 import { resolveConfig } from "../../src/config/train.js";
@@ -56,6 +56,7 @@ describe("a run in an environment", async () => {
   test("is measured on episodes, each held-out row with a seed of its own", () => {
     const [before, after] = [0, 10].map((step) => run.evaluatedRows(step, comparisons[0].set));
     const openings = (rows) => rows.map(({ episode }) => episode.messages[0].content);
+    expect(before.length).toBeGreaterThan(1);
     expect(openings(after)).toEqual(openings(before));
     expect(new Set(openings(before)).size).toBe(before.length);
   });
@@ -89,7 +90,7 @@ describe("a run in an environment", async () => {
       [3, 2],
     ]);
     const { files } = await sample({ ...given, samples: 2, out: scratch() });
-    const [row] = readFileSync(files[0].file, "utf8").trim().split("\n").map(JSON.parse);
+    const [row] = readLines(files[0].file);
     expect(row.messages.filter(({ role }) => role === "assistant")).toHaveLength(3);
   });
 });
