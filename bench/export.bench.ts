@@ -9,6 +9,7 @@ import { at, mean } from "../src/base/arrays.js";
 import { print, status, table } from "../src/cli/terminal.js";
 import { type ExportConfig, exportModel } from "../src/index.js";
 import { loadTextFormat } from "../src/rollout/text-format.js";
+import { percent } from "../src/stats/figures.js";
 import { findModel, rememberedPrompt } from "../src/store/find-model.js";
 import { RunReader } from "../src/store/run-reader.js";
 import type { EvaluatedRow } from "../src/store/run-records.js";
@@ -55,7 +56,7 @@ export async function run([folder, ...dtypes]: string[]): Promise<void> {
   const { rewards, maxTokens } = reader.manifest().config;
   const rows = reader.evaluatedRows(summary.best?.step ?? summary.steps, at(summary.comparisons, 0).set);
   const textFormat = loadTextFormat(await findModel(folder), rememberedPrompt(folder));
-  const accuracy = (verdicts: unknown[]): string => `${(100 * mean(verdicts.map(Number))).toFixed(1)}%`;
+  const accuracy = (verdicts: unknown[]): string => percent(mean(verdicts.map(Number)));
   const agreeing = (same: boolean[]): string => `${same.filter(Boolean).length} of ${rows.length}`;
   const lines = [["rlvr, fp32", "", accuracy(rows.map(({ correct }) => correct)), "", ""]];
 

@@ -11,7 +11,7 @@ import { readProblems } from "../dist/evaluate/report/files.js";
 import { evaluate, type TrainConfig, train } from "../dist/index.js";
 import { onlinePresets } from "../dist/objective/presets.js";
 import { contrast } from "../dist/stats/contrast.js";
-import { percent, signed } from "../dist/stats/figures.js";
+import { percent, points } from "../dist/stats/figures.js";
 
 type Preset = keyof typeof onlinePresets;
 
@@ -47,7 +47,7 @@ async function trainCell(config: Partial<TrainConfig> & { model: string; out: st
 
 function describeContrast(control: number[][], treatment: number[][]): string {
   const { value, low, high } = contrast(control, treatment);
-  return `${signed(100 * value, 1)} (${signed(100 * low, 1)} to ${signed(100 * high, 1)})`;
+  return `${points(value)} (${points(low)} to ${points(high)})`;
 }
 
 function describe(base: number[], results: Map<Preset, Cell[]>): string {

@@ -22,7 +22,7 @@ export async function run([count = "1000"]: string[]): Promise<void> {
       { seeds, spread, problems: 400, churn: 0.2 },
     );
     const design = [armCount, seeds, 100 * spread, named ? "yes" : "no"].map(String);
-    return [...design, ...[verdicts, firstSeeds, pooled].map(percent)];
+    return [...design, ...[verdicts, firstSeeds, pooled].map((share) => percent(share))];
   });
   const header = [
     "arms",

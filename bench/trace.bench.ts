@@ -3,6 +3,8 @@
 import { at } from "../src/base/arrays.js";
 import { Random } from "../src/base/random.js";
 import { excerpt, print, table } from "../src/cli/terminal.js";
+import { percent } from "../src/stats/figures.js";
+import { median } from "../src/stats/summary.js";
 import { measureSteps, stepSets } from "../test/support/step-sets.js";
 import { gsm8kTraces, injectors, type Sample, taskTraces } from "../test/support/trace-faults.js";
 import { verify } from "./built.js";
@@ -10,7 +12,7 @@ import { verify } from "./built.js";
 const { lint } = verify;
 
 function share(count: number, total: number): string {
-  return `${count}/${total} (${((100 * count) / total).toFixed(2)}%)`;
+  return `${count}/${total} (${percent(count / total, 2)})`;
 }
 
 function benchTraces(list: boolean): void {
@@ -45,8 +47,7 @@ function benchTraces(list: boolean): void {
   print(
     `Clean traces with any finding: ${share(verdicts.filter(({ findings }) => findings.length > 0).length, clean.length)}`,
   );
-  times.sort((a, b) => a - b);
-  print(`Median ${at(times, times.length >> 1).toFixed(3)} ms a trace, over ${times.length} traces\n`);
+  print(`Median ${median(times).toFixed(3)} ms a trace, over ${times.length} traces\n`);
   for (const [index, { findings }] of verdicts.entries()) {
     if (list && findings.length > 0)
       print(`${findings[0]?.line}: ${findings[0]?.message}: ${excerpt(at(clean, index).trace, 400)}`);

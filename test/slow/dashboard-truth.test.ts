@@ -21,6 +21,8 @@ const small = {
   learningRate: 0.01,
 };
 const phone = { viewport: { width: 380, height: 760 } };
+/** `expect.poll` gives up after a second, which is less than the page's pause between two looks at the server. */
+const patiently = { timeout: 60_000 };
 
 describe("it says what is so", () => {
   test("a failed run gives its step, its error and the way on", async () => {
@@ -39,7 +41,7 @@ describe("it says what is so", () => {
     await checkLook(page, "failed");
     await tab(page, "Problems");
     await shows(page, "No comparison yet");
-    await expect.poll(() => page.locator(".problem").first().locator(".attempt").count()).toBe(1);
+    await expect.poll(() => page.locator(".problem").first().locator(".attempt").count(), patiently).toBe(1);
   });
 
   test("partial credit is compared, and each advantage is worked out", async () => {
@@ -101,13 +103,14 @@ describe("it says what is so", () => {
     const plot = card(page, "Forest plot");
     expect(await plot.innerText()).toContain("lower is better");
     expect(await plot.locator(".track").first().getAttribute("class")).toBe("track good");
-    await expect.poll(() => page.locator('.side [title^="loss on"]').count()).toBeGreaterThan(5);
+    await expect.poll(() => page.locator('.side [title^="loss on"]').count(), patiently).toBeGreaterThan(5);
     await checkLook(page, "study-loss");
     const narrow = await open("id=study&tab=cells", phone);
     await checkLook(narrow, "narrow-cells");
     expect(await narrow.locator(".scroll").evaluate((box) => box.scrollWidth - box.clientWidth)).toBe(0);
     await page.locator(".side a", { hasText: "fast@0" }).click();
     await tab(page, "Problems");
+    await shows(page, /^1 to \d+ of \d+$/);
     await shows(page, "Expected yes");
     expect(await page.locator("main").innerText()).not.toContain("Not judged");
   });
@@ -162,7 +165,7 @@ describe("it follows, and drops no input", () => {
   const stepOf = async (page) => Number(/Running, (\d+)/.exec(await page.locator(".title").innerText())?.[1]);
   async function newData(page) {
     const step = await stepOf(page);
-    await expect.poll(() => stepOf(page), { timeout: 30_000 }).toBeGreaterThan(step);
+    await expect.poll(() => stepOf(page), patiently).toBeGreaterThan(step);
   }
 
   test("a click, a drag, a selection and the keyboard's cursor outlast new data", async () => {
@@ -213,9 +216,7 @@ describe("it follows, and drops no input", () => {
     await shows(rollouts, "is not answering");
     dashboard = await view({ paths: runs, port: Number(new URL(dashboard.url).port) });
     await expect
-      .poll(async () => (await newest()).every((step, index) => step > before[index] + 10), {
-        timeout: 60_000,
-      })
+      .poll(async () => (await newest()).every((step, index) => step > before[index] + 10), patiently)
       .toBe(true);
     expect(faults.splice(0).filter((fault) => !fault.includes("net::ERR"))).toEqual([]);
 
@@ -231,20 +232,21 @@ describe("it follows, and drops no input", () => {
     await page.getByLabel("Text", { exact: true }).fill("1");
     await page.locator(".prompt .found").first().waitFor();
     await page.getByText("Show more").click();
-    await expect.poll(() => page.locator(".group").count()).toBeGreaterThan(8);
+    await expect.poll(() => page.locator(".group").count(), patiently).toBeGreaterThan(8);
     await page.locator(".group").last().getByText("This problem at every step").scrollIntoViewIfNeeded();
     await sleep(200);
     const [groups, offset] = [await page.locator(".group").count(), await page.evaluate(() => scrollY)];
     await page.locator(".group").last().getByText("This problem at every step").click();
     await shows(page, "Only training row");
     await page.goBack();
-    await expect.poll(() => page.locator(".group").count()).toBe(groups);
-    await expect.poll(() => page.evaluate(() => scrollY)).toBe(offset);
+    await expect.poll(() => page.locator(".group").count(), patiently).toBe(groups);
+    await expect.poll(() => page.evaluate(() => scrollY), patiently).toBe(offset);
     await tab(page, "Config");
+    await page.getByLabel("Text", { exact: true }).waitFor({ state: "detached" });
     await tab(page, "Rollouts");
-    expect(await page.getByLabel("Text", { exact: true }).inputValue()).toBe("1");
+    await expect.poll(() => page.getByLabel("Text", { exact: true }).inputValue(), patiently).toBe("1");
     await page.getByLabel("Look in").selectOption("completions");
-    await expect.poll(() => page.locator(".prompt .found").count()).toBe(0);
+    await expect.poll(() => page.locator(".prompt .found").count(), patiently).toBe(0);
     await page.locator(".completion .found").first().waitFor();
   });
 

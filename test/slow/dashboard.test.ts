@@ -4,6 +4,7 @@ import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { train } from "../../src/api/train.js";
 import { evaluate } from "../../src/index.js";
+import { percent } from "../../src/stats/figures.js";
 import { type Dashboard, view } from "../../src/web/view.js";
 import { rlvr, scratch } from "../support/cli.js";
 import { card, checkLook, openPage, shows, tab } from "../support/dashboard-page.js";
@@ -12,7 +13,8 @@ import { tinyStudy } from "../support/study.js";
 import { markup, publishedPairs, writeRun } from "../support/written-run.js";
 
 const runs = scratch();
-const percent = (share: number) => `${(100 * share).toFixed(1)}%`;
+/** `expect.poll` gives up after a second, which is less than the page's pause between two looks at the server. */
+const patiently = { timeout: 60_000 };
 let dashboard: Dashboard;
 let config: Record<string, unknown>;
 
@@ -101,9 +103,9 @@ describe("on real runs", () => {
     await page.getByText("See this evaluation's problems").click();
     await page.getByRole("button", { name: `Gained ${report.comparison.accuracy.gained}` }).click();
     await page.locator('[aria-pressed="true"]', { hasText: "Gained" }).waitFor();
-    expect(await page.locator(".problem").first().innerText()).toMatch(
-      /Baseline\s+✗ Wrong.*Model\s+✓ Right/s,
-    );
+    await expect
+      .poll(() => page.locator(".problem").first().innerText(), patiently)
+      .toMatch(/Baseline\s+✗ Wrong.*Model\s+✓ Right/s);
   });
 
   test("a study shows its forest plot, and leads to its cells", async () => {
@@ -114,7 +116,7 @@ describe("on real runs", () => {
     const row = card(page, "Forest plot").locator(".row").first();
     expect(await row.innerText()).toContain("shaped less plain");
     expect(await row.locator("b").last().innerText()).toContain(Math.abs(100 * contrast.value).toFixed(1));
-    await expect.poll(() => row.locator(".seed").count()).toBe(2);
+    await expect.poll(() => row.locator(".seed").count(), patiently).toBe(2);
     await checkLook(page, "study");
     await tab(page, "Cells");
     await page.getByText("Overlay the arms' curves").click();
@@ -155,18 +157,18 @@ describe("on a run whose contents are known", () => {
     await reach(/^Training reward: /);
     await card(page, "Training reward").locator("canvas").waitFor();
     for (const key of ["Home", "ArrowRight"]) await page.keyboard.press(key);
-    expect((await card(page, "Training reward").locator(".key").innerText()).replace(/\s/g, "")).toBe(
-      "reward0.4step2",
-    );
+    const reading = async () =>
+      (await card(page, "Training reward").locator(".key").innerText()).replace(/\s/g, "");
+    await expect.poll(reading, patiently).toBe("reward0.4step2");
     await reach(/^Rollouts$/);
     await page.keyboard.press("Enter");
     await shows(page, "Step 5, group 1");
     await reach(/^Step$/);
     await page.keyboard.type("3");
     await page.getByText("Step 5, group 1").waitFor({ state: "detached" });
-    expect(await page.locator(".group h2").allInnerTexts()).toEqual(
-      [1, 2, 3].map((group) => `Step 3, group ${group}`),
-    );
+    await expect
+      .poll(() => page.locator(".group h2").allInnerTexts(), patiently)
+      .toEqual([1, 2, 3].map((group) => `Step 3, group ${group}`));
   });
 
   test.each(["served", "exported"])("completions stay text when %s", async (how) => {
@@ -186,6 +188,8 @@ describe("on a run whose contents are known", () => {
     await checkLook(page, `rollouts-${how}`);
     expect(await page.locator("img").count()).toBe(0);
     await tab(page, "Config");
+    // The rollouts hold the same markup, so they must have gone first.
+    await attempt.waitFor({ state: "detached" });
     await shows(page, markup);
     await tab(page, "Problems");
     await page.getByRole("button", { name: "Lost 78" }).click();

@@ -1,6 +1,4 @@
 // A model that has learnt two tool calls by heart makes them for real clients, from our server and from llama.cpp's.
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";
 import { Agent, tool as agentTool, OpenAIChatCompletionsModel, Runner } from "@openai/agents";
@@ -9,6 +7,7 @@ import OpenAI from "openai";
 import { afterAll, describe, expect, test } from "vitest";
 import { startLlamaServer } from "../../peers/llama-cpp.js";
 import { exportModel, serve, train } from "../../src/index.js";
+import { scratch } from "../support/cli.js";
 import { assistant, call, result, user } from "../support/tool-conversations.js";
 
 const parameters = {
@@ -28,7 +27,7 @@ const messages = [
   assistant("9 and 16."),
 ];
 
-const folder = mkdtempSync(join(tmpdir(), "rlvr-agents-"));
+const folder = scratch();
 const { out: run } = await train({
   model: "random:tiny",
   data: [{ messages, tools }],
@@ -43,10 +42,7 @@ const notes = [];
 const ours = await serve({ model: run, name: "m", port: 0, onProgress: (note) => notes.push(note) });
 const { out: gguf } = await exportModel({ run, format: "gguf", dtype: "f32", out: join(folder, "m.gguf") });
 const theirs = await startLlamaServer(gguf, ["--jinja", "--parallel", "1", "--ctx-size", "1024"]);
-afterAll(async () => {
-  await Promise.all([ours.close(), theirs.close()]);
-  rmSync(folder, { recursive: true });
-});
+afterAll(() => Promise.all([ours.close(), theirs.close()]));
 
 test("serving a run says how to get the answers that were measured", () => {
   expect(notes.join("\n")).toMatch(/measured at temperature 0.*--temperature 0/);

@@ -1,12 +1,10 @@
 // Tool conversations under models' real chat templates, against transformers.
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { peerPython } from "../../peers/python.js";
 import { packagePath } from "../../src/base/paths.js";
 import { createPrompter } from "../../src/text/prompt.js";
+import { scratch } from "../support/cli.js";
 import {
   assistant,
   call,
@@ -106,12 +104,9 @@ function conversationFor({ reasons, oneCall, noSystem }) {
   ];
 }
 
-const root = mkdtempSync(join(tmpdir(), "rlvr-templates-"));
-afterAll(() => rmSync(root, { recursive: true }));
-
 const all = [...families, ...others];
 const cases = peer(all.map(({ name }) => name)).map(({ template, responseTemplate }, index) => {
-  const folder = join(root, String(index));
+  const folder = scratch();
   const tokenizer = templateTokenizer(folder, { ...all[index], template, responseTemplate });
   const prompter = createPrompter(tokenizer, {});
   const messages = conversationFor(all[index]);

@@ -1,12 +1,10 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { onTestFinished } from "vitest";
+import { listen } from "./mock-hub.js";
 
 /** A package index on loopback with one wheel of torch, until the test ends. A first transfer stops at `breakAt`. */
 export async function serveIndex(name: string, bytes: Buffer, { breakAt = 0 } = {}) {
   const requests = [];
   const path = `/files/${encodeURIComponent(name)}`;
-  const server = createServer((request, response) => {
+  const { url } = await listen((request, response) => {
     requests.push(request);
     if (request.url === "/simple/torch/") return response.end(`<a href="../..${path}#sha256=0">${name}</a>`);
     if (request.url !== path) return response.writeHead(404).end();
@@ -16,10 +14,5 @@ export async function serveIndex(name: string, bytes: Buffer, { breakAt = 0 } = 
     if (range || !breakAt) return response.end(bytes.subarray(start));
     response.write(bytes.subarray(0, breakAt), () => setTimeout(() => response.destroy(), 100));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    server.close();
-    server.closeAllConnections();
-  });
-  return { url: `http://127.0.0.1:${server.address().port}/simple`, requests };
+  return { url: `${url}/simple`, requests };
 }
