@@ -1,14 +1,10 @@
-import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
 import { mean } from "../../src/base/arrays.js";
 import { packagePath } from "../../src/base/paths.js";
 import { resolveAlgorithm } from "../../src/objective/algorithm.js";
+import { dataFile } from "../support/data-file.js";
 import { expectClose, fixture, fixtureGroups, fixtureTerms, objectiveOf, scored, update } from "./support.js";
-
-const folder = mkdtempSync(join(tmpdir(), "rlvr-custom-"));
-afterAll(() => rmSync(folder, { recursive: true }));
 
 async function run(algorithm, options = {}) {
   const objective = await objectiveOf(algorithm, { terms: fixtureTerms });
@@ -28,8 +24,7 @@ function clipped({ logp, old, advantages }) {
 }
 
 test("CISPO loads from a folder outside the package, and its metric is logged", async () => {
-  const loss = join(folder, "cispo.ts");
-  copyFileSync(packagePath("examples/cispo.ts"), loss);
+  const loss = dataFile("cispo.ts", readFileSync(packagePath("examples/cispo.ts")));
   const result = await run({ use: "dapo", overlong: false, loss });
   expect(result.loss).toBeCloseTo(fixture.online.cispo.loss, 5);
   expect(result.metrics["cispo/capped"]).toBeCloseTo(1 / 3 / 12, 12);
@@ -114,9 +109,8 @@ test("a function that JSON dropped is not replaced in silence", async () => {
 });
 
 test("a user's advantage sees judged rows only, and may answer by token", async () => {
-  const advantage = join(folder, "best.mjs");
-  writeFileSync(
-    advantage,
+  const advantage = dataFile(
+    "best.mjs",
     `export default ({ rewards, completions, step }) => ({
       advantages: rewards.map((reward, row) =>
         reward === Math.max(...rewards) ? step : Array.from({ length: completions[row].length }, (_, token) => token)),

@@ -38,6 +38,7 @@ describe(`agrees with TRL ${fixture.trl}, and with autograd for ppo`, () => {
       advantages,
       1e-5,
     );
+    // TRL keeps unjudged rows in its denominators, so only the advantages can agree.
     if (expected.unjudged.length > 0) return;
 
     const { loss, gradients, metrics } = update(objective, completions);

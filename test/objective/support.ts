@@ -1,12 +1,12 @@
-import { readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { at, chunks, sum } from "../../src/base/arrays.js";
+import { readJson } from "../../src/base/files.js";
 import { packagePath } from "../../src/base/paths.js";
 import { resolveAlgorithm } from "../../src/objective/algorithm.js";
 import { createOnlineObjective } from "../../src/objective/online.js";
 import { addMetrics } from "../../src/objective/records.js";
 
-export const fixture = JSON.parse(readFileSync(packagePath("test/fixtures/objective.json"), "utf8"));
+export const fixture = readJson(packagePath("test/fixtures/objective.json"));
 
 export const outcome = { name: "outcome", weight: 1, outcome: true };
 

@@ -2,13 +2,14 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
+import { readJson } from "../../src/base/files.js";
 import { packagePath } from "../../src/base/paths.js";
 import { currentFormat } from "../../src/store/formats.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { rlvr, rlvrJson, scratch } from "../support/cli.js";
 
 const fixtures = packagePath("test/fixtures/format-1");
-const stored = (file) => JSON.parse(readFileSync(join(fixtures, file), "utf8"));
+const stored = (file) => readJson(join(fixtures, file));
 
 let cwd = "";
 beforeEach(() => {
@@ -48,7 +49,7 @@ test("a run resumes from its checkpoint to where a new one gets, and a new one h
   // After a further update this rests on the optimiser's moments, and on the place in the data.
   expect(resumed.probes().at(-1).loss).toBeCloseTo(fresh.probes().at(-1).loss, 2);
   const written = fieldsIn(fresh.folder);
-  // What the run chose for itself has moved out of its config.
+  // What a run chose for itself is under `config` in format 1, and under `chosen` in later formats.
   const isWritten = (field) => written.has(field) || written.has(field.replace(":.config.", ":.chosen."));
   expect([...fieldsIn(join(fixtures, "run"))].filter((field) => !isWritten(field))).toEqual([]);
 });

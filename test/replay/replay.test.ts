@@ -1,5 +1,3 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { mean } from "../../src/base/arrays.js";
 import { train } from "../../src/index.js";
@@ -7,15 +5,12 @@ import { replay } from "../../src/replay/replay.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { readStudyFile } from "../../src/study/config.js";
 import { rlvr, scratch } from "../support/cli.js";
+import { dataFile } from "../support/data-file.js";
 import { tinyStudy } from "../support/study.js";
 
 function logOf(lines, name = "log.jsonl") {
-  const file = join(scratch(), name);
-  writeFileSync(
-    file,
-    lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line))).join("\n"),
-  );
-  return file;
+  const texts = lines.map((line) => (typeof line === "string" ? line : JSON.stringify(line)));
+  return dataFile(name, texts.join("\n"));
 }
 
 const groups = [

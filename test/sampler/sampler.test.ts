@@ -167,7 +167,7 @@ test("a stop string ends a completion without marking it truncated", () => {
     return () => ++seen === 3;
   };
   const samples = withLlama((network) => sample(network, { eosIds: [] }, { watchForStop }).flat());
-  expect(samples.map(({ ids, truncated }) => [ids.length, truncated])).toEqual(samples.map(() => [3, false]));
+  expect(samples.map(({ ids, truncated }) => [ids.length, truncated])).toEqual(Array(20).fill([3, false]));
 });
 
 test("the model's last position truncates, and a longer prompt is refused", () => {

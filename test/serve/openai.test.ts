@@ -232,3 +232,14 @@ test("messages that hold the examples and the template, as those of rlvr eval do
     (await client.chat.completions.create({ model: "random:tiny", messages })).usage.prompt_tokens;
   expect(await tokensOf(messagesOf({ prompt: "who" }, prompt))).toBe(await tokensOf(asked("who")));
 });
+
+test.each([{}, { examples: [{ prompt: "a", answer: "1" }] }])(
+  "a lone question that is already in the template is not put in it again, with %j",
+  async (more) => {
+    const model = "random:tiny";
+    const { client } = await startServer({ model, maxTokens: 1, promptTemplate: "Q: {prompt}?", ...more });
+    const tokensOf = async (question) =>
+      (await client.chat.completions.create({ model, messages: asked(question) })).usage.prompt_tokens;
+    expect(await tokensOf("Q: who?")).toBe(await tokensOf("who"));
+  },
+);

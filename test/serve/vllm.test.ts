@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { range } from "../../src/base/arrays.js";
+import { readJson } from "../../src/base/files.js";
 import { packagePath } from "../../src/base/paths.js";
 import { Model } from "../../src/engine/model.js";
 import { liveTensors } from "../../src/engine/start.js";
@@ -8,7 +8,7 @@ import { startServer } from "./support.js";
 
 const folder = packagePath("test/fixtures/models/llama");
 const adapter = `${folder}/adapter`;
-const { prompt } = JSON.parse(readFileSync(`${folder}/reference.json`, "utf8"));
+const { prompt } = readJson(`${folder}/reference.json`);
 const { url, post, client } = await startServer({ model: folder, vllm: true, system: "Not for rollouts." });
 const rollout = {
   prompt,
@@ -107,6 +107,7 @@ test("a client that leaves in mid-stream stops its sampling", async () => {
 });
 
 test("a request joins one that is being sampled, and does not wait for it", async () => {
+  expect.assertions(2);
   const server = await startServer({ model: "random:small", vllm: true });
   const idle = await liveTensors();
   const request = { model: "random:small", prompt: "a", ignore_eos: true };

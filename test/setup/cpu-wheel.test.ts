@@ -1,18 +1,18 @@
 // A small stand-in for PyTorch's wheel, from a folder and from an index on loopback.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { unpackCpuWheel } from "../../src/setup/cpu-wheel.js";
 import { scratch } from "../support/cli.js";
+import { dataFile } from "../support/data-file.js";
 import { serveIndex } from "../support/wheel-index.js";
 
 const folder = scratch();
 const name = "torch-1.0+cpu-any.whl";
 for (const file of ["include/a/b.h", "lib/libc10.so", "lib/libtorch_python.so", "nn/linear.py"]) {
-  mkdirSync(dirname(join(folder, "torch", file)), { recursive: true });
-  writeFileSync(join(folder, "torch", file), file.repeat(100));
+  dataFile(join("torch", file), file.repeat(100), folder);
 }
 execFileSync("python3", ["-m", "zipfile", "-c", name, "torch"], { cwd: folder });
 const bytes = readFileSync(join(folder, name));

@@ -16,6 +16,8 @@ import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { InputError } from "../../src/base/errors.js";
 import { suitableBuild, whyNoCuda } from "../../src/setup/gpu.js";
 import { ensureAddon } from "../../src/setup/index.js";
+import { findPython } from "../../src/setup/tools.js";
+import { installLibTorch } from "../../src/setup/wheel.js";
 import { scratch } from "../support/cli.js";
 import { serveIndex } from "../support/wheel-index.js";
 
@@ -86,6 +88,7 @@ beforeEach(async () => {
   cache = scratch();
   vi.stubEnv("RLVR_CACHE", cache);
   for (const name of ["LIBTORCH", "CI", "RLVR_WERROR", "PIP_FIND_LINKS"]) vi.stubEnv(name, "");
+  vi.stubEnv("CUDA_VISIBLE_DEVICES", undefined);
   useFakePython({});
 });
 afterEach(() => vi.unstubAllEnvs());
@@ -210,6 +213,23 @@ test.for([
 ])("%j gets the %s build", ([cards, build]) => {
   useFakeCards(...cards);
   expect(suitableBuild()).toBe(build);
+});
+
+test.each(["", "-1"])("a card that CUDA_VISIBLE_DEVICES=%j hides gets the cpu build", (devices) => {
+  useFakeCards("NVIDIA L4, 8.9, 580.65.06");
+  vi.stubEnv("CUDA_VISIBLE_DEVICES", devices);
+  expect(suitableBuild()).toBe("cpu");
+});
+
+test("without a compiler, the CUDA build is not downloaded in place of the CPU's", async () => {
+  vi.stubEnv("CUDA_VISIBLE_DEVICES", "");
+  const python = await findPython();
+  const failure = (hasCompiler: boolean) =>
+    installLibTorch({ python, hasCompiler, staging: scratch(), onProgress() {} }).catch(String);
+  expect(await failure(true)).toContain("NVIDIA's libraries");
+  const without = await failure(false);
+  expect(without).toContain("LibTorch could not be installed");
+  expect(without).not.toContain("NVIDIA's libraries");
 });
 
 test("beside a GPU, a CPU build comes last, is cached apart, and its runs are told why", async () => {

@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { range } from "../../src/base/arrays.js";
+import { readJson } from "../../src/base/files.js";
 import { packagePath } from "../../src/base/paths.js";
 import { calibration, confidenceTemperature, fitTemperature } from "../../src/stats/calibration.js";
 import { contrast, smallestDetectableEffect } from "../../src/stats/contrast.js";
@@ -9,7 +9,7 @@ import { meanInterval, shareInterval, wilsonInterval } from "../../src/stats/int
 import { exactMcNemar, holm, pairedDifference } from "../../src/stats/paired.js";
 import { passAtK } from "../../src/stats/selection.js";
 
-const scipy = JSON.parse(readFileSync(packagePath("test/fixtures/stats.json"), "utf8"));
+const scipy = readJson(packagePath("test/fixtures/stats.json"));
 const near = (value) => expect.closeTo(value, 7);
 
 test("Student's t, central and not, agrees with SciPy", () => {

@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { expect, test } from "vitest";
 import { openDevice } from "../../src/tensor/device.js";
 import { fusedBackend } from "../../src/tensor/fused.js";
@@ -77,7 +78,9 @@ test("bad arguments throw instead of crashing", () => {
 
 test("threads never outnumber cores, and a missing device is refused", () => {
   const settings = { device: "cpu", precision: "auto" } as const;
-  expect(openDevice({ ...settings, threads: 100_000 }).info.threads).toBeLessThan(100_000);
+  expect(openDevice({ ...settings, threads: 100_000 }).info.threads).toBeLessThanOrEqual(
+    availableParallelism(),
+  );
   expect(() => openDevice({ ...settings, device: "cuda:99" })).toThrow(/cuda:99 is not available/);
   openDevice(settings);
 });

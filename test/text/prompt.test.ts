@@ -8,12 +8,11 @@ import { createPrompter } from "../../src/text/prompt.js";
 import { checkPromptTemplate, promptSettingsShape } from "../../src/text/prompt-settings.js";
 import { loadTokenizer } from "../../src/text/tokenizer.js";
 import { scratch } from "../support/cli.js";
+import { assistant, user } from "../support/tool-conversations.js";
 
 const load = (name: string) => loadTokenizer(packagePath("test/fixtures", name));
 const gpt2 = load("models/gpt2");
 const llama3 = load("models/llama3");
-const user = (content: string) => ({ role: "user", content });
-const assistant = (content: string) => ({ role: "assistant", content });
 const system = (content: string) => ({ role: "system", content });
 
 function withTemplate(template: string) {

@@ -1,14 +1,13 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, it } from "vitest";
 import { rlvr, scratch } from "../support/cli.js";
+import { dataFile, jsonLines } from "../support/data-file.js";
 
 const TRACE = "GIVEN a = 3\nGOAL b\nEQ[e1] b = a * 4 = 12\nANSWER 12";
 const prompt = "What is 4 times 3?";
 
 function lintFile(rows: object[], ...flags: string[]) {
   const cwd = scratch();
-  writeFileSync(join(cwd, "rows.jsonl"), rows.map((row) => JSON.stringify(row)).join("\n"));
+  dataFile("rows.jsonl", jsonLines(rows), cwd);
   return rlvr(["lint", "rows.jsonl", ...flags], { cwd });
 }
 

@@ -5,6 +5,7 @@ import type { TrainConfig } from "../../src/config/train.js";
 import { evaluate, train } from "../../src/index.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
+import { assistant, user } from "../support/tool-conversations.js";
 
 async function runOf(config: Partial<TrainConfig>) {
   const common = { model: "random:tiny", steps: 1, maxTokens: 3, groupSize: 4, evalEvery: 0, out: scratch() };
@@ -54,9 +55,6 @@ test("dynamic sampling replaces the groups whose outcomes agree, within its boun
   expect(groupsOf(hopeless)).toHaveLength(4 * 4);
   expect(hopeless.metrics()[0].grad_norm).toBe(0);
 });
-
-const user = (content: string) => ({ role: "user", content });
-const assistant = (content: string) => ({ role: "assistant", content });
 
 test.each([
   ["sft", { prompt: "Hi", completion: "Hello" }, { prompt: "Hi", answer: "Hello" }],

@@ -8,11 +8,8 @@ import { describeDryRun } from "../../src/cli/dry-run-report.js";
 import { adviceSections } from "../../src/cli/eval-advice.js";
 import { readinessOf } from "../../src/train/dry-run/readiness.js";
 import { scratch } from "../support/cli.js";
+import { assistant, user } from "../support/tool-conversations.js";
 
-const turn =
-  (role) =>
-  (content, more = {}) => ({ role, content, ...more });
-const [user, assistant, tool] = ["user", "assistant", "tool"].map(turn);
 const tiny = { model: "random:tiny", evalEvery: 0, threads: 1 };
 const offline = (algorithm, data) => dryRun({ ...tiny, algorithm, data, promptsPerStep: 1 });
 const marked = ({ spans }) => spans.map(({ text, trained }) => (trained ? `[${text}]` : text)).join("");
@@ -24,7 +21,7 @@ describe("offline methods train", () => {
 
   test("on every reply and call, and on no result, history or turn of weight 0", async () => {
     const { shown, verdict } = await offline("sft", [
-      { messages: [user("Q"), calling, tool("06:10"), assistant("A")], tools },
+      { messages: [user("Q"), calling, { role: "tool", content: "06:10" }, assistant("A")], tools },
       { messages: [user("Q"), assistant("no", { weight: 0 }), user("R"), assistant("yes")], system: "S" },
       { messages: [user("Q"), assistant("A", { reasoning_content: "R" })], history: [["P", "B"]] },
     ]);

@@ -1,9 +1,11 @@
 // No problem that a model or its ancestors trained on may count as held out, and both sides must be graded alike.
 import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { range } from "../../src/base/arrays.js";
+import { escapeRegExp } from "../../src/base/regexp.js";
 import { evaluate, exportModel, train, view } from "../../src/index.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
@@ -81,13 +83,14 @@ test("over layouts, templates, mixes and stages, what counts as held out was nev
     const run = new RunReader(out);
     const heldOut = run.heldOutSets();
     const trained = { evalData: numbers, continued: others }[shape]?.map(String) ?? [];
-    for (const { set, pairs, verdict } of comparisons.filter(({ measure }) => measure === "accuracy")) {
+    const accuracies = comparisons.filter(({ measure }) => measure === "accuracy");
+    for (const { set, pairs, verdict } of accuracies) {
       const own = new Set(heldOut[set].map(numberIn));
       const clean = [...own].filter((number) => !trained.includes(number));
       if (clean.length < 5 && clean.length < own.size) expect(verdict).toBe("invalid");
       else expect({ pairs, verdict }).toEqual({ pairs: clean.length, verdict: "unclear" });
     }
-    expect(comparisons.length).toBeGreaterThan(0);
+    expect(accuracies.length).toBeGreaterThan(0);
   });
   await fc.assert(property, { seed: 3, numRuns: 25 });
 });
@@ -205,7 +208,8 @@ test.each([false, true])(
     expect(report.names.baseline).toMatch(/elsewhere\/base$/);
     expect(readFileSync(join(report.out, "report.json"), "utf8")).not.toMatch(/"\/\w/);
     await view({ paths: alone, out: join(moved, "report.html") });
-    expect(readFileSync(join(moved, "report.html"), "utf8")).not.toMatch(/[^.]\/tmp\//);
+    const absolutePath = new RegExp(`[^.]${escapeRegExp(tmpdir())}/`);
+    expect(readFileSync(join(moved, "report.html"), "utf8")).not.toMatch(absolutePath);
   },
 );
 

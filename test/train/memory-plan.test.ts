@@ -5,6 +5,7 @@ import { readArchitecture } from "../../src/model/families/index.js";
 import { estimateBytes, planPasses } from "../../src/model/memory.js";
 import { fetchModel } from "../../src/model/source.js";
 import { RunReader } from "../../src/store/run-reader.js";
+import { Passes } from "../../src/train/passes.js";
 import { scratch } from "../support/cli.js";
 import { shortJob } from "../support/methods.js";
 
@@ -65,4 +66,21 @@ test("with less memory, passes shrink first and layers are recomputed last", asy
   expect(plan(estimateBytes(work, whole))).toEqual(whole);
   expect(plan(estimateBytes(work, whole) - 1)).toEqual({ ...whole, microBatchTokens: 16384 });
   expect(plan(estimateBytes(work, shortest) - 1).activationCheckpointing).toBe(true);
+});
+
+test("when memory runs out, even a batch of equal completions is split", async () => {
+  let tries = 0;
+  const passes = new Passes({ microBatchTokens: 64, activationCheckpointing: false }, {});
+  const totals = await passes.accumulate({
+    models: [],
+    items: Array(4).fill({ prompt: [1, 2], completion: [3] }),
+    sequencesOf: (sequence) => [sequence],
+    signal: undefined,
+    async backpropagate(batch) {
+      if (++tries > 50) throw new Error("the batch is never split");
+      if (batch.length > 1) throw Object.assign(new Error("no room"), { code: "OUT_OF_MEMORY" });
+      return [{ loss: 1, metrics: {} }];
+    },
+  });
+  expect(totals).toEqual({ loss: 4 });
 });

@@ -21,6 +21,7 @@ describe.each(everyMethod())("%s", (name, own) => {
     expect(comparison?.after).toBeGreaterThan(0.8);
   });
 
+  // The methods without rewards are the scorers.
   if (own.rewards) return;
   test("teaches a policy as the model reward", async () => {
     // The verifier only measures: all that the policy learns from is the scorer.

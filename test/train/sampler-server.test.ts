@@ -1,6 +1,4 @@
-import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { mean } from "../../src/base/arrays.js";
@@ -8,6 +6,7 @@ import { serve, train } from "../../src/index.js";
 import { RunReader } from "../../src/store/run-reader.js";
 import { scratch } from "../support/cli.js";
 import { shortJob } from "../support/methods.js";
+import { listen } from "../support/mock-hub.js";
 
 const job = await shortJob();
 
@@ -19,7 +18,7 @@ async function startServer(options = {}) {
 
 /** Passes requests on to `url`, and lets `change` spoil each completion. */
 async function spoiling(url, change) {
-  const proxy = createServer(async (request, response) => {
+  const proxy = await listen(async (request, response) => {
     const body = Buffer.concat(await request.toArray());
     const headers = { "content-type": "application/json" };
     const reply = await fetch(new URL(request.url, url), { method: "POST", headers, body });
@@ -27,10 +26,8 @@ async function spoiling(url, change) {
     const json = await reply.json();
     json.choices.forEach(change);
     response.end(JSON.stringify(json));
-  }).listen(0, "127.0.0.1");
-  await once(proxy, "listening");
-  onTestFinished(() => void proxy.close().closeAllConnections());
-  return `http://127.0.0.1:${proxy.address().port}/v1`;
+  });
+  return `${proxy.url}/v1`;
 }
 
 test("it learns from a server's rollouts, one step stale, across the server's restart", async () => {

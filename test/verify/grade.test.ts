@@ -1,5 +1,3 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -9,18 +7,13 @@ import { all, type GradeOptions, grade, group, jsonSchema, math, route } from ".
 import { createScorer } from "../../src/verify/scorer.js";
 import { rewardSpecSchema } from "../../src/verify/spec.js";
 import { resolveSpecPaths, storableSpec } from "../../src/verify/stored-spec.js";
-import { rlvr, scratch } from "../support/cli.js";
+import { rlvr } from "../support/cli.js";
+import { dataFile } from "../support/data-file.js";
 
 async function scoresOf(options: GradeOptions) {
   const scores = [];
   for await (const { score } of grade(options)) scores.push(score);
   return scores;
-}
-
-function file(name: string, text: string) {
-  const path = join(scratch(), name);
-  writeFileSync(path, text);
-  return path;
 }
 
 function parseLines(text: string) {
@@ -43,8 +36,8 @@ test("a group form sees the neighbouring rows of one prompt", async () => {
 });
 
 test("prints one line for each row, with mapped columns, inline specs and no prompt", async () => {
-  const data = file("rows.csv", "id,said,truth\nx,007,007\ny,7,007\nz,7,\n");
-  const noisy = file("noisy.ts", "export default () => { console.log('noise'); return true; };");
+  const data = dataFile("rows.csv", "id,said,truth\nx,007,007\ny,7,007\nz,7,\n");
+  const noisy = dataFile("noisy.ts", "export default () => { console.log('noise'); return true; };");
   const flags = ["--columns", "completion=said", "--set", "columns.answer=truth", "--json"];
   const rewards = ["--reward", "exact", "--reward", `{use: ${noisy}, weight: 0.5}`];
   const { code, stdout, stderr } = await rlvr(["grade", data, ...rewards, ...flags]);
@@ -58,14 +51,14 @@ test("prints one line for each row, with mapped columns, inline specs and no pro
 });
 
 test("a broken row is named after the rows before it are printed", async () => {
-  const data = file("rows.jsonl", '{"completion": "1", "answer": 1}\n{"answer": 2}\n');
+  const data = dataFile("rows.jsonl", '{"completion": "1", "answer": 1}\n{"answer": 2}\n');
   const { code, stdout, stderr } = await rlvr(["grade", data, "--reward", "exact", "--json"]);
   expect([code, parseLines(stdout).length]).toEqual([2, 1]);
   expect(stderr).toMatch(/rows\.jsonl:2: the row has no completion/);
 });
 
 test("the summary keeps model text from driving the terminal, and a reward that never works fails", async () => {
-  const data = file("rows.jsonl", '{"completion": "\\u001b[2Jhi", "answer": "hi"}\n'.repeat(50));
+  const data = dataFile("rows.jsonl", '{"completion": "\\u001b[2Jhi", "answer": "hi"}\n'.repeat(50));
   const { stdout } = await rlvr(["grade", data, "--reward", "exact"]);
   expect(stdout).toContain("50 rows: 0 correct (0.0% of those judged), 50 wrong, 0 not judged.");
   expect(stdout).not.toContain("\u001b");

@@ -1,11 +1,14 @@
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { afterEach, expect, test, vi } from "vitest";
 import { quickAudit } from "../../src/verify/audit/index.js";
 import { judge, score } from "../../src/verify/index.js";
 import { createScorer } from "../../src/verify/scorer.js";
+import { listen } from "../support/mock-hub.js";
+import { until } from "../support/runs.js";
+
+afterEach(() => vi.unstubAllEnvs());
 
 interface Body {
   model: string;
@@ -16,7 +19,7 @@ type Handler = (response: ServerResponse, request: IncomingMessage) => unknown;
 
 async function mock(handle: Handler) {
   const requests: { url?: string; key?: string; body: Body }[] = [];
-  const server = createServer(async (request, response) => {
+  const { url } = await listen(async (request, response) => {
     requests.push({
       url: request.url,
       key: request.headers.authorization,
@@ -25,14 +28,7 @@ async function mock(handle: Handler) {
     const content = await handle(response, request);
     if (typeof content === "string") response.end(JSON.stringify({ choices: [{ message: { content } }] }));
   });
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-  onTestFinished(() => {
-    server.closeAllConnections();
-    server.close();
-    vi.unstubAllEnvs();
-  });
-  const options = { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, model: "m" };
-  return { options, requests };
+  return { options: { url, model: "m" }, requests };
 }
 
 const row = { prompt: "Name a prime.", answer: "7", completion: "<think>secretly 8</think>7" };
@@ -104,6 +100,8 @@ test("keeps to its concurrency, and the check before training never calls it", a
   let [active, most] = [0, 0];
   const { options, requests } = await mock(async () => {
     most = Math.max(most, ++active);
+    await until(() => most >= 3);
+    // Time for a fourth request to arrive, if one was sent.
     await sleep(20);
     active--;
     return "1";
@@ -113,8 +111,7 @@ test("keeps to its concurrency, and the check before training never calls it", a
   expect(requests).toEqual([]);
   const scored = await scorer.scoreGroup({ row, completions: Array(12).fill({ text: "7" }) });
   expect(scored.map((one) => one.reward)).toEqual(Array(12).fill(2));
-  expect(most).toBeLessThanOrEqual(3);
-  expect(most).toBeGreaterThan(1);
+  expect(most).toBe(3);
 });
 
 test("needs a URL, and refuses a key in the config without repeating it", async () => {

@@ -1,5 +1,3 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
@@ -9,7 +7,7 @@ import type { Fault } from "../../src/verify/faults.js";
 import { createScorer, type ScorerOptions } from "../../src/verify/scorer.js";
 import type { RewardSpec } from "../../src/verify/spec.js";
 import type { RewardFunction, RewardInput } from "../../src/verify/types.js";
-import { scratch } from "../support/cli.js";
+import { dataFile } from "../support/data-file.js";
 
 const row = { prompt: "What is 4 + 5?", answer: "9" };
 
@@ -23,11 +21,7 @@ async function open(specs: RewardSpec[], options?: ScorerOptions) {
   return { scorer, score, rewards };
 }
 
-function moduleOf(source: string) {
-  const path = join(scratch(), "mine.ts");
-  writeFileSync(path, source);
-  return path;
-}
+const moduleOf = (source: string) => dataFile("mine.ts", source);
 
 describe("terms", () => {
   test("the reward is the weighted sum, and the first term decides correctness", async () => {

@@ -45,6 +45,37 @@ describe("what it shows", () => {
     expect(lost.problems.map(({ index }) => index)).toEqual(range(18).map((row) => 160 + row));
   });
 
+  test("changes are counted by problem, without those that were trained on", async () => {
+    const folder = join(scratch(), "run");
+    const { run, step, close } = await startRun(folder);
+    const tags = [..."aaabcdef"].map((problem) => ({ problem, trainedOn: problem === "f" }));
+    const evaluate = (at: number, right: string) => {
+      const rows = tags.map((tag, row) => ({
+        ...tag,
+        prompt: `${row}?`,
+        correct: right.includes(tag.problem),
+      }));
+      run.logEvaluation({ step: at, set: "held-out", rows: rows.length, metrics: {} }, rows);
+    };
+    evaluate(0, "bc");
+    step();
+    evaluate(1, "acf");
+    close();
+    const { heldOut } = await (await serve(folder)).ask("item", "run");
+    expect(heldOut[0].changes).toEqual({ gained: 1, lost: 1, right: 1, wrong: 2, unjudged: 0 });
+  });
+
+  test("two runs have the same grader only if their outcome rewards agree", async () => {
+    const graderOf = async (...rewards: unknown[]) => {
+      const { ask } = await serve(await newRun({ steps: 1, config: { rewards } }));
+      return (await ask("item", "run")).grader;
+    };
+    const math = await graderOf("math");
+    expect(await graderOf({ use: "math", weight: 2 }, "trace")).toBe(math);
+    expect(await graderOf("exact")).not.toBe(math);
+    expect(await graderOf("/one/check.js")).toBe(await graderOf("/another/check.js"));
+  });
+
   test("early stopping's own set never gives the answer, and the kept step does", async () => {
     const heldOut = { 0: [false, false], 1: [true, false], 2: [true, true] };
     const folder = join(scratch(), "run");
