@@ -4,7 +4,7 @@ import type { TrainResult } from "../api/train.js";
 import { shellPath } from "../base/paths.js";
 import type { SetResult, StageResult } from "../pipeline/results.js";
 import { bounds, count, describeChange, percent, points } from "../stats/figures.js";
-import { describeVerdict } from "../stats/verdict.js";
+import { describeVerdict, formatNoteOf } from "../stats/verdict.js";
 import { commandName } from "./format.js";
 import { printable, table } from "./terminal.js";
 
@@ -31,10 +31,10 @@ function changeCell({ change }: SetResult): string {
 
 /** The last model against the base, in the words that a single run ends with. */
 function describeVerdicts({ comparisons }: TrainResult): string[] {
-  return comparisons.map(
-    (one) =>
-      `${one.set} accuracy against the base, on ${count(one.pairs, "problem")}: ${describeChange(one)}. ${describeVerdict(one)}`,
-  );
+  return comparisons.map((one) => {
+    const verdict = `${one.set} accuracy against the base, on ${count(one.pairs, "problem")}: ${describeChange(one)}. ${describeVerdict(one)}`;
+    return [verdict, formatNoteOf(one)].filter(Boolean).join("\n  ");
+  });
 }
 
 function describeTable(stages: readonly StageResult[]): string {

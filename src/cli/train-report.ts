@@ -4,7 +4,7 @@ import { mean } from "../base/arrays.js";
 import { shellPath } from "../base/paths.js";
 import { trainsScorer } from "../objective/presets.js";
 import { count, describeChange, percent, points, signed } from "../stats/figures.js";
-import { describeFormatShare, describeVerdict, verdictOf } from "../stats/verdict.js";
+import { describeVerdict, formatNoteOf, verdictOf } from "../stats/verdict.js";
 import type { BestCheckpoint, Comparison, RunSummary, SampleChange } from "../store/run-records.js";
 import type { LoopEvents } from "../train/method.js";
 import type { RunResult } from "../train/train.js";
@@ -49,9 +49,8 @@ function describeComparison(comparison: Comparison): string {
   const share = measure !== "loss";
   const level = (number: number): string => (share ? percent(number) : number.toFixed(4));
   const change = describeChange(comparison, share ? points : (number) => signed(number, 4));
-  const { format, value, verdict } = comparison;
-  const formatShare =
-    format && verdict === "improved" ? `\n  ${describeFormatShare(value, format.value)}` : "";
+  const formatNote = formatNoteOf(comparison);
+  const formatShare = formatNote ? `\n  ${formatNote}` : "";
   const counts = measure === "accuracy" ? ` Problems gained: ${gained}, lost: ${lost}.${formatShare}` : "";
   return (
     `${set} ${measure} on ${count(pairs, "problem")}: ${level(before)} before, ${level(after)} after\n` +

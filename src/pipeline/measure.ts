@@ -185,6 +185,7 @@ export class HeldOutMeasure {
           correct: answers.map(({ correct }) => correct),
           reward: answers.map(({ reward }) => reward),
           meanLength: mean(answers.map(({ tokens = 0 }) => tokens)),
+          readings: answers.map(({ answer, truncated }) => ({ answer, truncated })),
         });
       }
       scorer.check({ final: true, whole: true });

@@ -2,10 +2,11 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { at, mean } from "../base/arrays.js";
+import { type Answered, splitByFormat } from "../evaluate/format-share.js";
 import type { SampleResult } from "../sample/sample.js";
 import type { Estimate } from "../stats/intervals.js";
 import { shareInterval } from "../stats/intervals.js";
-import type { Score } from "../stats/paired.js";
+import { isJudgedScore, type Score } from "../stats/paired.js";
 import type { ProblemComparison, ProblemTag } from "../stats/problems.js";
 import { compareProblems, problemMeans, withoutTrainedOn } from "../stats/problems.js";
 import type { Comparison } from "../store/run-records.js";
@@ -25,8 +26,13 @@ export interface Measures {
     correct: (boolean | null)[];
     reward: (number | null)[];
     meanLength: number;
+    /** What the outcome read in each completion, and whether it was cut off. Absent in format 1. */
+    readings?: Omit<Answered, "correct">[];
   }[];
 }
+
+type MeasuredSet = Measures["sets"][number];
+type AccuracyChange = ProblemComparison & Pick<Comparison, "format">;
 
 export interface SetResult {
   set: string;
@@ -35,7 +41,7 @@ export interface SetResult {
   /** Greedy, with its 95% interval. */
   accuracy: Estimate;
   /** Of accuracy, paired with the base's. */
-  change?: ProblemComparison;
+  change?: AccuracyChange;
   reward: number;
   meanLength: number;
 }
@@ -78,10 +84,7 @@ interface PairedRow extends ProblemTag {
   reward: Score;
 }
 
-function pairRows(
-  { tags, correct, reward }: Measures["sets"][number],
-  before: readonly Score[],
-): PairedRow[] {
+function pairRows({ tags, correct, reward }: MeasuredSet, before: readonly Score[]): PairedRow[] {
   return correct.map((after, row) => ({
     problem: String(row),
     ...tags?.[row],
@@ -89,6 +92,22 @@ function pairRows(
     after,
     reward: reward[row],
   }));
+}
+
+/** The change in accuracy, and the part of it that is format where both sides stored their readings. */
+function compareSets(before: MeasuredSet, after: MeasuredSet, unlike?: string): AccuracyChange {
+  const rows = pairRows(after, before.correct);
+  const change = compareProblems(rows, { unlike });
+  if (!before.readings || !after.readings || change.pairs === 0) return change;
+  const judged = rows.flatMap((pair, row) => {
+    const side = ({ correct, readings }: MeasuredSet): Answered => ({
+      ...readings?.[row],
+      correct: correct[row],
+    });
+    const isJudged = isJudgedScore(pair.before) && isJudgedScore(pair.after);
+    return isJudged ? [{ ...pair, before: side(before), after: side(after) }] : [];
+  });
+  return { ...change, format: splitByFormat(withoutTrainedOn(judged).rows).format };
 }
 
 /** What the model `name` added to the model `earlier`, on each set. */
@@ -104,7 +123,7 @@ export function compareStages(
   const unlike = isAlike ? undefined : "The two stages were measured under different prompts.";
   return own.sets.flatMap((measured, index): Comparison[] => {
     const { set } = measured;
-    const change = compareProblems(pairRows(measured, at(other.sets, index).correct), { unlike });
+    const change = compareSets(at(other.sets, index), measured, unlike);
     return change.pairs > 0 ? [{ set, measure: "accuracy", ...change }] : [];
   });
 }
@@ -119,18 +138,17 @@ export function summarise(
   const base = name === baseName ? undefined : measures.get(baseUnder(own.prompt, measures));
   const heldOut = own.sets.flatMap((measured, index): SetResult[] => {
     const { set, meanLength } = measured;
-    const rows = pairRows(measured, base ? at(base.sets, index).correct : []);
-    const fair = withoutTrainedOn(rows).rows;
+    const fair = withoutTrainedOn(pairRows(measured, [])).rows;
     const scores = problemMeans(fair, ({ after }) => after).filter(Number.isFinite);
     if (scores.length === 0) return [];
-    const change = compareProblems(rows);
+    const change = base && compareSets(at(base.sets, index), measured);
     const meanReward = mean(problemMeans(fair, (row) => row.reward).filter(Number.isFinite));
     return [
       {
         set,
         rows: scores.length,
         accuracy: shareInterval(scores),
-        ...(change.pairs > 0 && { change }),
+        ...(change && change.pairs > 0 && { change }),
         reward: meanReward,
         meanLength,
       },

@@ -45,3 +45,13 @@ export function describeFormatShare(gain: number, format: number): string {
     ? "None of the gain is format."
     : `At most ${percent(share, 0)} of the gain is format: answers that were cut off or unreadable before.`;
 }
+
+/** The same for a stored comparison. Undefined unless it is a gain whose format part was measured. */
+export function formatNoteOf(change: {
+  verdict?: ChangeVerdict;
+  value: number;
+  format?: { value: number };
+}): string | undefined {
+  const { verdict, value, format } = change;
+  return format && verdict === "improved" ? describeFormatShare(value, format.value) : undefined;
+}

@@ -1,5 +1,6 @@
 // A run of several stages: each stage's model against the base, on problems that none of them trained on.
 import type { ProblemComparison } from "../../stats/problems.js";
+import { formatNoteOf } from "../../stats/verdict.js";
 import type { StagesView } from "../protocol.js";
 import { answerCard, answerPanel, headlinesOf, shownVerdict } from "./answer.js";
 import { type Child, h } from "./dom.js";
@@ -80,6 +81,10 @@ function overview({ entry, entries }: Context, { stages }: StagesView): Child {
           "plain",
           h("p", "", "No stage has been set against the base."),
         ),
+    last?.heldOut?.map(({ set, change }) => {
+      const note = change && formatNoteOf(change);
+      return note && notice(sets.length > 1 ? `${set}: ${note}` : note, "plain");
+    }),
     unfinished.map((run) => h("p", "", link({ id: run.id }, nameIn(run.id)), " ", stateTag(run))),
     runs.map(
       ({ id, warnings }) =>

@@ -1,7 +1,7 @@
 // A run's first screen: whether it improved, how sure that is, and what went wrong.
 
 import { mean } from "../../../base/arrays.js";
-import { describeFormatShare } from "../../../stats/verdict.js";
+import { formatNoteOf } from "../../../stats/verdict.js";
 import type { Change, Entry, HeldOut, RunView } from "../../protocol.js";
 import { answerCard, answerPanel, shownVerdict, unitOf } from "../answer.js";
 import { changeNames, problemRow } from "../completion.js";
@@ -68,10 +68,7 @@ function observations(id: string, view: RunView): Child[] {
       `It now fails ${count(lost, "problem")} that it solved before. `,
       link({ id, tab: "problems", change: "lost" }, "See them"),
     ],
-    change?.verdict === "improved" &&
-      change.format &&
-      change.format.value > 0 &&
-      describeFormatShare(change.value, change.format.value),
+    change?.format && change.format.value > 0 && formatNoteOf(change),
     unjudged > 0 &&
       main?.comparisons[0]?.measure === "accuracy" &&
       `${count(unjudged, "held-out problem")} could not be judged.`,
