@@ -37,7 +37,7 @@ stages:
       # onlyAsked and minWords leave nothing to gain by formatting every answer, or by saying the prompt back.
       - { use: ifeval, partial: true, onlyAsked: true, minWords: 12 }
       - { use: length, max: 200, weight: 0.2 } # For finishing.
-    steps: 20
+    steps: 110
     promptsPerStep: 8
     groupSize: 5
     temperature: 0.8
