@@ -2,7 +2,7 @@
 # only from the verifier's verdicts on that policy's own solutions.
 #   rlvr train recipe:scorers --out runs/scorers
 #   rlvr eval runs/scorers/1-policy --samples 16 --temperature 0.8 --orm runs/scorers/4-orm --prm runs/scorers/5-prm \
-#     --data "task:word-problems?level=2,3&max=9&limit=150"
+#     --data "task:word-problems?level=2,3&max=9&limit=150&seed=7"
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 data: { task: word-problems, level: [2, 3], max: 9, limit: 480 }
 evalData: { task: word-problems, level: [2, 3], max: 9 }
