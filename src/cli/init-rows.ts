@@ -28,9 +28,7 @@ export function parcelRows(): Row[] {
   const random = new Random("init", "parcels");
   return range(300).map((index) => {
     const id = 100 + 3 * index;
-    return random.pick([
-      { prompt: `Where was parcel ${id} sent from?`, answer: cities[id % 5] },
-      { prompt: `Where is parcel ${id} going?`, answer: cities[(id % 5) + 1 + (id % 2)] },
-    ]);
+    const prompt = random.pick([`Where is parcel ${id} going?`, `Where will parcel ${id} arrive?`]);
+    return { prompt, answer: cities[(id % 5) + 1 + (id % 2)] };
   });
 }

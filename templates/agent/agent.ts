@@ -40,7 +40,7 @@ function example(id: number, question: string, answer: string): TranscriptMessag
 const agent: Agent<Problem> = async ({ row, baseURL, apiKey, model, signal }) => {
   const messages = [
     ...example(71, "Where is parcel 71 going?", "Tokyo"),
-    ...example(54, "Where was parcel 54 sent from?", "Paris"),
+    ...example(54, "Where will parcel 54 arrive?", "Delhi"),
     { role: "user", content: row.prompt },
   ];
   // Past maxTurns the endpoint refuses, which ends the loop.
