@@ -1,7 +1,7 @@
 // How much of a change in accuracy is only format. The closing report, `eval` and the dashboard all give this figure.
 import type { Estimate } from "../stats/intervals.js";
-import type { Score } from "../stats/paired.js";
-import { pairByProblem } from "../stats/problems.js";
+import { isJudgedScore, type Score } from "../stats/paired.js";
+import { type ProblemTag, pairByProblem, withoutTrainedOn } from "../stats/problems.js";
 
 export interface Answered {
   correct?: boolean | null;
@@ -37,4 +37,14 @@ export function splitByFormat(pairs: readonly { problem?: string; before: Answer
     return { value, low, high };
   };
   return { format: part(false), substance: part(true) };
+}
+
+/** The format part of a change, over the rows that were judged on both sides and not trained on. */
+export function formatPartOf(
+  pairs: readonly (ProblemTag & { before: Answered; after: Answered })[],
+): Estimate {
+  const judged = pairs.filter(
+    ({ before, after }) => isJudgedScore(before.correct) && isJudgedScore(after.correct),
+  );
+  return splitByFormat(withoutTrainedOn(judged).rows).format;
 }

@@ -2,11 +2,11 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { at, mean } from "../base/arrays.js";
-import { type Answered, splitByFormat } from "../evaluate/format-share.js";
+import { type Answered, formatPartOf } from "../evaluate/format-share.js";
 import type { SampleResult } from "../sample/sample.js";
 import type { Estimate } from "../stats/intervals.js";
 import { shareInterval } from "../stats/intervals.js";
-import { isJudgedScore, type Score } from "../stats/paired.js";
+import type { Score } from "../stats/paired.js";
 import type { ProblemComparison, ProblemTag } from "../stats/problems.js";
 import { compareProblems, problemMeans, withoutTrainedOn } from "../stats/problems.js";
 import type { Comparison } from "../store/run-records.js";
@@ -99,15 +99,12 @@ function compareSets(before: MeasuredSet, after: MeasuredSet, unlike?: string): 
   const rows = pairRows(after, before.correct);
   const change = compareProblems(rows, { unlike });
   if (!before.readings || !after.readings || change.pairs === 0) return change;
-  const judged = rows.flatMap((pair, row) => {
-    const side = ({ correct, readings }: MeasuredSet): Answered => ({
-      ...readings?.[row],
-      correct: correct[row],
-    });
-    const isJudged = isJudgedScore(pair.before) && isJudgedScore(pair.after);
-    return isJudged ? [{ ...pair, before: side(before), after: side(after) }] : [];
+  const side = ({ correct, readings }: MeasuredSet, row: number): Answered => ({
+    ...readings?.[row],
+    correct: correct[row],
   });
-  return { ...change, format: splitByFormat(withoutTrainedOn(judged).rows).format };
+  const pairs = rows.map((pair, row) => ({ ...pair, before: side(before, row), after: side(after, row) }));
+  return { ...change, format: formatPartOf(pairs) };
 }
 
 /** What the model `name` added to the model `earlier`, on each set. */

@@ -4,7 +4,7 @@ import { at, mean } from "../base/arrays.js";
 import { openingIn } from "../data/episode.js";
 import { promptKey } from "../data/problem.js";
 import type { Prompt, Row } from "../data/types.js";
-import { splitByFormat } from "../evaluate/format-share.js";
+import { formatPartOf } from "../evaluate/format-share.js";
 import { answerGreedily, greedyRequests, greedySource } from "../evaluate/greedy.js";
 import type { Score } from "../stats/paired.js";
 import { isJudgedScore } from "../stats/paired.js";
@@ -87,10 +87,7 @@ export function compareRows(
     const change = compareProblems(scores, { measure, unlike });
     if (change.pairs === 0) return [];
     if (measure !== "accuracy") return [{ set, measure, ...change }];
-    const judged = pairs.filter(
-      (pair) => isJudgedScore(pair.before.correct) && isJudgedScore(pair.after.correct),
-    );
-    return [{ set, measure, ...change, format: splitByFormat(withoutTrainedOn(judged).rows).format }];
+    return [{ set, measure, ...change, format: formatPartOf(pairs) }];
   });
 }
 

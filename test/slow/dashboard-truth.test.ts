@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { evaluate, study, train, view } from "../../src/index.js";
 import { scratch, startRlvr } from "../support/cli.js";
-import { card, checkLook, faults, openPage, shows, tab } from "../support/dashboard-page.js";
+import { card, checkLook, faults, openPage, patiently, shows, tab } from "../support/dashboard-page.js";
 import { lettersFile, trainGuesser } from "../support/letters.js";
 import { digitShare, until } from "../support/runs.js";
 
@@ -21,8 +21,6 @@ const small = {
   learningRate: 0.01,
 };
 const phone = { viewport: { width: 380, height: 760 } };
-/** `expect.poll` gives up after a second, which is less than the page's pause between two looks at the server. */
-const patiently = { timeout: 60_000 };
 
 describe("it says what is so", () => {
   test("a failed run gives its step, its error and the way on", async () => {

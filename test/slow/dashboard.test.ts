@@ -7,14 +7,12 @@ import { evaluate } from "../../src/index.js";
 import { percent } from "../../src/stats/figures.js";
 import { type Dashboard, view } from "../../src/web/view.js";
 import { rlvr, scratch } from "../support/cli.js";
-import { card, checkLook, openPage, shows, tab } from "../support/dashboard-page.js";
+import { card, checkLook, openPage, patiently, shows, tab } from "../support/dashboard-page.js";
 import { lettersFile, trainGuesser } from "../support/letters.js";
 import { tinyStudy } from "../support/study.js";
 import { markup, publishedPairs, writeRun } from "../support/written-run.js";
 
 const runs = scratch();
-/** `expect.poll` gives up after a second, which is less than the page's pause between two looks at the server. */
-const patiently = { timeout: 60_000 };
 let dashboard: Dashboard;
 let config: Record<string, unknown>;
 

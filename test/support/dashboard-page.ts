@@ -7,6 +7,8 @@ import { launchChromium } from "./browser.js";
 const browser = await launchChromium();
 /** A test fails if its page logged an error or fetched anything from elsewhere. */
 export const faults: string[] = [];
+/** `expect.poll` gives up after a second, which is less than the page's pause between two looks at the server. */
+export const patiently = { timeout: 60_000 };
 
 afterAll(() => browser.close());
 afterEach(async () => {

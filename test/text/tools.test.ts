@@ -133,6 +133,8 @@ describe("the next prompt", () => {
     const reply = (text) => assistant("", { sampled: { promptIds, tokenIds: [...ids(text), end] } });
     const dropped = dropping.nextPrompt([user("q"), reply("<think>x</think>y"), user("r")]);
     expect(dropped.ids).toEqual(dropping.nextPrompt([user("q"), assistant("y"), user("r")]).ids);
+    const kept = [...promptIds, ...ids("y"), end];
+    expect(dropping.nextPrompt([user("q"), reply("y"), user("r")]).ids.slice(0, kept.length)).toEqual(kept);
     const edited = dropping.nextPrompt([user("other"), reply("y"), user("r")]);
     expect(sharedLength([edited.ids, promptIds])).toBeLessThan(promptIds.length);
   });
